@@ -1,0 +1,90 @@
+"""Read a picture for the collection. This is the costly half of an ingest, and needs no lock."""
+
+import os
+from contextlib import suppress
+
+from pydantic import Field
+
+from ..errors import InputError, UsageError
+from ..features.detectors import DETECTORS
+from ..features.extract import extract
+from ..features.packing import Packed, pack
+from ..pictures.decode import Source, decode, digest, path_of
+from ..pictures.entry import Entry
+from ..pictures.sources import absolute
+from ..settings import Model, Settings
+from ..text import Value, checked_metadata, checked_name
+from .catalogue import Catalogue
+from .records import File, key, place
+
+
+class Offer(Model):
+    """A picture that is ready to be admitted, or the reason why not."""
+
+    source: str | None = Field(None, exclude=True)
+    """The path as the user spelled it."""
+    row: str | None = None
+    label: str | None = None
+    derived_label: str | None = None
+    id: str | None = None
+    metadata: dict[str, Value] = Field(default_factory=dict)
+    file: File | None = None
+    digest: str = ""
+    features: Packed | None = None
+    """Left out for a file whose content the collection has."""
+    error: str | None = None
+
+
+def prepare(catalogue: Catalogue, entry: Entry, describing: bool = True) -> Offer:
+    """Check and identify an entry, and describe it if its content is new."""
+    offer = Offer(source=path_of(entry.picture), row=entry.row, error=entry.error)
+    if offer.source is not None:
+        offer.file = File(place=place(offer.source), size=-1, mtime_ns=0)
+        with suppress(OSError, ValueError):  # reading it names the cause
+            offer.file.place = place(absolute(offer.source))
+            status = os.stat(offer.source)  # noqa: PTH116
+            offer.file.size, offer.file.mtime_ns = status.st_size, status.st_mtime_ns
+    if offer.error:
+        return offer
+    try:
+        offer.metadata = checked_metadata(entry.metadata)
+        offer.label = None if entry.label is None else checked_name("label", entry.label)
+        offer.id = None if entry.id is None else checked_name("id", entry.id)
+        if offer.label is None and entry.derived_label:
+            offer.derived_label = checked_name("label", entry.derived_label)
+        if offer.file:
+            for record in catalogue.with_keys([key("at", offer.file.path)]).values():
+                if offer.file in record.files:
+                    offer.digest = record.digest
+                    return offer
+        offer.digest = digest(entry.picture)
+        if describing and not (offer.file and catalogue.with_keys([key("digest", offer.digest)])):
+            offer.features = describe(entry.picture, offer.digest, catalogue.settings)
+    except (InputError, UsageError) as error:
+        offer.error = str(error)
+    return offer
+
+
+def describe(source: Source, content: str, settings: Settings) -> Packed:
+    """The point of the `features` collection for a picture with this digest."""
+    decoded, detector = decode(source, settings.size), DETECTORS[settings.detector]
+    features = extract(decoded.at(settings.size), detector, settings.features, settings.selection)
+    return pack(features, detector) | {"digest": content, "full_size": list(decoded.full_size), "by": recipe(settings)}
+
+
+def describe_again(files: list[File], content: str, settings: Settings) -> Packed:
+    """Describe a picture from the first of its files that still has its content."""
+    cause = "it has no file"
+    for file in files:
+        try:
+            if digest(file.path) == content:
+                return describe(file.path, content, settings)
+            cause = "its file has changed"
+        except InputError as error:
+            cause = str(error)
+    raise InputError(cause)
+
+
+def recipe(settings: Settings) -> str:
+    """The settings that decide a picture's features."""
+    return f"{settings.detector} {settings.size} {settings.features} {settings.selection}"

@@ -1,0 +1,1 @@
+"""Pixels in; keypoints, descriptors and colours out."""

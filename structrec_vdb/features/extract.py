@@ -1,0 +1,83 @@
+"""Describe a picture."""
+
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from ..arrays import Array, unit
+from ..settings import MAX_FEATURES, Selection
+from .detectors import Detector
+
+USUAL_AREA = 320 * 240
+# Features of a picture of the usual area. More add to every cost, and rarely decide a match.
+USUAL_FEATURES = 700
+COLOUR_BINS = (18, 5, 4)  # hue, saturation, value
+COLOURS = int(np.prod(COLOUR_BINS))
+MIN_SIDE = 16  # narrower pictures have no room for a descriptor
+
+# Freeing one large block raises glibc's threshold for returning memory to the system. Without that, OpenCV's
+# scale pyramid is faulted in afresh for each picture, which doubles the time of detection.
+np.empty(30 << 20, np.uint8)
+
+
+@dataclass(frozen=True)
+class Features:
+    """A picture's features, most significant first. Positions are complex numbers x + iy."""
+
+    points: Array
+    """(n,) complex64, in pixels from the picture's top left corner."""
+    frames: Array
+    """(n,) complex64: each keypoint's diameter, turned by its angle."""
+    descriptors: Array
+    """(n, d) float32, of length 1."""
+    size: tuple[int, int]
+    """The width and height that `points` refer to."""
+    colours: Array
+    """(COLOURS,) float32, of length 1."""
+    pixels: Array
+    """(h, w, 3) uint8: the picture, at `size` or smaller."""
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def __getitem__(self, which: slice | Array) -> "Features":
+        return replace(self, points=self.points[which], frames=self.frames[which], descriptors=self.descriptors[which])
+
+    def share(self, usual: int) -> int:
+        """`usual`, a count for a picture of the usual area, scaled to this one. It is never less."""
+        return _for_area(usual, self.size)
+
+
+def extract(
+    pixels: Array, detector: Detector, count: int | None = None, selection: Selection = "significance"
+) -> Features:
+    """At most `count` features of (h, w, 3) uint8 pixels; by default as many as suit their area."""
+    size = (pixels.shape[1], pixels.shape[0])
+    count = count or _for_area(USUAL_FEATURES, size)
+    keypoints, raw = (), None
+    if min(size) >= MIN_SIDE:
+        finder = detector.create(MAX_FEATURES if selection == "random" else count)
+        keypoints, raw = finder.detectAndCompute(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), None)
+    if raw is None or not keypoints:
+        none = np.zeros(0, np.complex64)
+        return Features(none, none, np.zeros((0, detector.dimensions), np.float32), size, colours(pixels), pixels)
+    points = np.asarray(cv2.KeyPoint.convert(keypoints)).view(np.complex64)[:, 0] + np.complex64(0.5 + 0.5j)
+    diameter, angle, response = np.array([(k.size, k.angle, k.response) for k in keypoints], np.float32).T
+    # Large keypoints survive blur and distance, so they count for more than their contrast alone.
+    order = np.lexsort((angle, points.real, -response * np.sqrt(diameter)))
+    if selection == "random":
+        order = np.random.default_rng(0).permutation(order)
+    frames = (diameter * np.exp(1j * np.radians(angle))).astype(np.complex64)
+    order = order[:count]
+    return Features(points[order], frames[order], detector.normalised(raw[order]), size, colours(pixels), pixels)
+
+
+def colours(pixels: Array) -> Array:
+    """A colour histogram, which tells apart things with little texture. Its power damps large plain areas."""
+    small = cv2.cvtColor(cv2.resize(pixels, (48, 48), interpolation=cv2.INTER_LINEAR), cv2.COLOR_RGB2HSV)
+    return unit(cv2.calcHist([small], [0, 1, 2], None, COLOUR_BINS, [0, 180, 0, 256, 0, 256]).ravel() ** 0.4)
+
+
+def _for_area(usual: int, size: tuple[int, int]) -> int:
+    return min(MAX_FEATURES, round(usual * max(1, round(size[0] * size[1] / USUAL_AREA, 1))))

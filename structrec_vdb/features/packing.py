@@ -1,0 +1,62 @@
+"""The compact form in which a picture's features are stored."""
+
+from base64 import b64decode, b64encode
+from typing import Any
+
+import cv2
+import numpy as np
+
+from ..arrays import unit
+from ..pictures.decode import resized
+from .detectors import Detector
+from .extract import Features
+
+Packed = dict[str, Any]
+
+KEYPOINT = np.dtype([("x", "<u2"), ("y", "<u2"), ("octaves", "u1"), ("angle", "u1")])
+STEPS_AN_OCTAVE = 24
+THUMBNAIL_QUALITY = 75
+
+
+def pack(features: Features, detector: Detector) -> Packed:
+    """A JSON payload, with a JPEG thumbnail of half the analysed size."""
+    width, height = features.size
+    keypoints = np.empty(len(features), KEYPOINT)
+    keypoints["x"] = np.clip(np.rint(features.points.real / width * 65535), 0, 65535)
+    keypoints["y"] = np.clip(np.rint(features.points.imag / height * 65535), 0, 65535)
+    keypoints["octaves"] = np.clip(np.rint(np.log2(abs(features.frames)) * STEPS_AN_OCTAVE), 0, 255)
+    keypoints["angle"] = np.rint(np.angle(features.frames) / np.pi * 128) % 256
+    small = resized(features.pixels, ((width + 1) // 2, (height + 1) // 2))
+    _, jpeg = cv2.imencode(".jpg", small[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, THUMBNAIL_QUALITY])
+    arrays = {
+        "keypoints": keypoints,
+        "descriptors": detector.packed(features.descriptors),
+        "colours": np.rint(features.colours * 255).astype(np.uint8),
+        "thumbnail": jpeg,
+    }
+    texts = {name: b64encode(array.tobytes()).decode() for name, array in arrays.items()}
+    return {"size": [width, height], "count": len(features), **texts}
+
+
+def unpack(packed: Packed, detector: Detector) -> Features:
+    """The reverse of `pack`."""
+    width, height = packed["size"]
+    keypoints = np.frombuffer(b64decode(packed["keypoints"]), KEYPOINT)
+    points = (keypoints["x"] * (width / 65535) + keypoints["y"] * (1j * height / 65535)).astype(np.complex64)
+    frames = _DIAMETERS[keypoints["octaves"]] * _TURNS[keypoints["angle"]]
+    descriptors = np.zeros((0, detector.dimensions), np.float32)
+    if len(points):
+        rows = np.frombuffer(b64decode(packed["descriptors"]), np.uint8)
+        descriptors = detector.unpacked(rows.reshape(len(points), -1))
+    colours = unit(np.frombuffer(b64decode(packed["colours"]), np.uint8).astype(np.float32))
+    pixels = np.asarray(cv2.imdecode(np.frombuffer(thumbnail(packed), np.uint8), cv2.IMREAD_COLOR_RGB))
+    return Features(points, frames, descriptors, (width, height), colours, pixels)
+
+
+def thumbnail(packed: Packed) -> bytes:
+    """The picture as a small JPEG."""
+    return b64decode(packed["thumbnail"])
+
+
+_DIAMETERS = np.exp2(np.arange(256, dtype=np.float32) / STEPS_AN_OCTAVE)
+_TURNS = np.exp(1j * np.pi / 128 * np.arange(256)).astype(np.complex64)

@@ -1,0 +1,1 @@
+"""Geometric verification: whether two pictures show one thing, and where."""

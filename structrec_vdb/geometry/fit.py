@@ -1,0 +1,127 @@
+"""Find the homography that takes one picture's features onto another's."""
+
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+
+from ..arrays import Array
+from ..features.extract import Features
+from .outline import plausible, project
+
+MATCHES = 128  # the most distinctive mutual matches that are kept
+HYPOTHESES = 48  # of which the first each propose a rotation, scale and shift
+MIN_SUPPORT = 2.0  # with less, a homography is not worth estimating
+PERSPECTIVE_POINTS = 10  # fewer points give a sounder affine map than a homography
+TOLERANCES = (10.0, 6.0, 4.0)  # in pixels, for the rounds of matching again under the estimate
+MAX_PAIRS = 6000
+
+
+@dataclass(frozen=True)
+class Fit:
+    """How well a reference fits a query."""
+
+    support: float = 0
+    """The matches that roughly agree in position, scale and angle, weighted by how distinctive they are."""
+    homography: Array | None = None
+    """(3, 3), from the reference's pixels to the query's."""
+    pairs: Array = field(default_factory=lambda: np.zeros((0, 2), np.int64))
+    """(n, 2) numbers of the features in the reference and the query that the homography joins, one to one."""
+    inliers: int = 0
+    """The pairs at distinct positions."""
+
+
+def fit(reference: Features, query: Features, match_distance: float) -> Fit:
+    """Match, find the matches that agree, then estimate and match again in turns."""
+    if len(reference) < 3 or len(query) < 3:
+        return Fit()
+    similarity = reference.descriptors @ query.descriptors.T
+    i, j, weights = _distinctive(similarity)
+    distinct = _distinct(reference.points[i], query.points[j])
+    i, j, weights = i[distinct], j[distinct], weights[distinct]
+    agreeing = _consensus(reference.points[i], query.points[j], query.frames[j] / reference.frames[i], weights)
+    support = float(weights[agreeing].sum())
+    if support < MIN_SUPPORT or len(agreeing) < 3:
+        return Fit(support)
+    homography = _estimate(reference, query, i[agreeing], j[agreeing], 6.0)
+    if homography is None:
+        return Fit(support)
+    return Fit(support, *_refined(reference, query, homography, similarity, 1 - match_distance**2 / 2))
+
+
+def _distinctive(similarity: Array) -> tuple[Array, Array, Array]:
+    """Mutual nearest neighbours in the order of Lowe's ratio, with a weight from 0.1 to 1."""
+    j = similarity.argmax(axis=1)
+    best = similarity[np.arange(len(j)), j]
+    i = np.flatnonzero(best >= similarity.max(axis=0)[j])
+    rows = similarity[i]
+    rows[np.arange(len(i)), j[i]] = -1
+    ratio = np.sqrt(np.maximum(1 - best[i], 0) / np.maximum(1 - rows.max(axis=1), 1e-6))
+    order = np.argsort(ratio)[:MATCHES]
+    return i[order], j[i[order]], np.clip((1 - ratio[order]) / 0.3, 0.1, 1)
+
+
+def _firsts(values: Array) -> Array:
+    """The ascending positions at which each value first appears."""
+    return np.sort(np.unique(values, return_index=True)[1])
+
+
+def _distinct(p: Array, q: Array) -> Array:
+    """The pairs that are first at their position on both sides. Detectors repeat a keypoint for each of its angles."""
+    kept = _firsts(np.rint(p / 2).view(np.int64))
+    return np.asarray(kept[_firsts(np.rint(q[kept] / 2).view(np.int64))])
+
+
+def _consensus(p: Array, q: Array, turns: Array, weights: Array) -> Array:
+    """The heaviest set of matches that agrees with the similarity of one match.
+
+    The tolerance grows with the distance from that match, which allows for perspective and depth.
+    """
+    turn = turns[:HYPOTHESES, None]
+    expected = turn * (p - p[:HYPOTHESES, None])
+    agree = abs(q - q[:HYPOTHESES, None] - expected) < 0.3 * abs(expected) + 3
+    agree &= abs(turns - turn) < 0.45 * abs(turn)
+    return np.flatnonzero(agree[(agree @ weights).argmax()])
+
+
+def _estimate(reference: Features, query: Features, i: Array, j: Array, tolerance: float) -> Array | None:
+    p, q = (points.view(np.float32).reshape(-1, 2) for points in (reference.points[i], query.points[j]))
+    if len(p) >= PERSPECTIVE_POINTS:
+        homography, _ = cv2.findHomography(p, q, cv2.USAC_FAST, tolerance, maxIters=200)
+        if homography is not None and plausible(homography, reference.points[i], reference.size):
+            return homography
+    estimator = cv2.estimateAffine2D if len(p) >= 5 else cv2.estimateAffinePartial2D
+    affine, _ = estimator(p, q, ransacReprojThreshold=tolerance, maxIters=200)
+    if affine is None:
+        return None
+    homography = np.vstack([affine, [0, 0, 1]])
+    return homography if plausible(homography, reference.points[i], reference.size) else None
+
+
+def _refined(
+    reference: Features, query: Features, homography: Array, similarity: Array, alike: float
+) -> tuple[Array, Array, int]:
+    """Match again among all similar features, where the homography expects them."""
+    flat = np.flatnonzero(similarity > alike)
+    likeness = similarity.ravel()[flat]
+    if len(flat) > MAX_PAIRS:
+        kept = np.argpartition(-likeness, MAX_PAIRS)[:MAX_PAIRS]
+        flat, likeness = flat[kept], likeness[kept]
+    rows, columns = np.divmod(flat, similarity.shape[1])
+    targets = query.points[columns]
+    for tolerance in TOLERANCES:
+        moved = project(homography, reference.points)
+        near = np.flatnonzero(abs(moved[rows] - targets) < tolerance)
+        near = near[np.argsort(-likeness[near])]
+        i, j = rows[near], columns[near]
+        frames = project(homography, reference.points[i] + reference.frames[i]) - moved[i]
+        agree = abs(frames - query.frames[j]) < 0.6 * abs(frames)
+        i, j = i[agree], j[agree]
+        if len(i) < 4 or tolerance == TOLERANCES[-1]:
+            break
+        better = _estimate(reference, query, i, j, tolerance / 2)
+        homography = homography if better is None else better
+    kept = _firsts(i)
+    kept = kept[_firsts(j[kept])]
+    i, j = i[kept], j[kept]
+    return homography, np.column_stack([i, j]), len(_distinct(reference.points[i], query.points[j]))

@@ -1,0 +1,1 @@
+"""Consolidation and voting, after Yadav et al., "Feature Set Consolidation for Object Representation by Parts"."""

@@ -1,0 +1,1 @@
+"""Sources of pictures: folders, manifests, and the decoding of files."""

@@ -1,0 +1,69 @@
+"""CSV manifests, as spreadsheets save them."""
+
+import csv
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+from ..errors import InputError
+from .entry import Entry
+
+SUFFIXES = (".csv", ".tsv")
+TITLE_LINES = 50  # how far down the header may be
+RESERVED = ("path", "label", "id")
+
+
+def read_manifest(manifest: Path) -> Iterator[Entry]:
+    """One entry a row. Columns other than `path`, `label` and `id` become metadata."""
+    try:
+        with manifest.open(encoding="utf-8-sig", newline="") as file:
+            # A fault of the whole file shows before its first row is used.
+            skipped, delimiter = _find_header(list(islice(file, TITLE_LINES)), manifest)
+            file.seek(0)
+            for _ in csv.reader(islice(file, skipped, None), delimiter=delimiter, strict=True):
+                pass
+            file.seek(0)
+            rows = csv.reader(islice(file, skipped, None), delimiter=delimiter, skipinitialspace=True)
+            columns = _columns(next(rows), manifest)
+            for number, cells in enumerate(rows, skipped + 2):
+                if any(cell.strip() for cell in cells):
+                    yield _entry(manifest, number, columns, [cell.strip() for cell in cells])
+    except UnicodeDecodeError:
+        raise InputError(f"{manifest}: the encoding is not UTF-8; save it as 'CSV UTF-8'") from None
+    except csv.Error as error:
+        raise InputError(f"{manifest}: not valid CSV ({error}); look for a quote that is not closed") from None
+    except OSError as error:
+        raise InputError(f"{manifest}: {str(error.strerror).lower()}") from None
+
+
+def _find_header(lines: list[str], manifest: Path) -> tuple[int, str]:
+    """The number of lines above the header, and the delimiter."""
+    for number, line in enumerate(lines):
+        splits = {mark: next(csv.reader([line], delimiter=mark, skipinitialspace=True), []) for mark in ",;\t"}
+        fitting = [mark for mark, cells in splits.items() if "path" in (cell.strip().lower() for cell in cells)]
+        if fitting:
+            return number, max(fitting, key=lambda mark: len(splits[mark]))
+    if any("\0" in line for line in lines):
+        raise InputError(f"{manifest}: the encoding is not UTF-8; save it as 'CSV UTF-8'")
+    raise InputError(f"{manifest}: there is no 'path' column; the first line is {''.join(lines[:1]).strip()[:80]!r}")
+
+
+def _columns(header: list[str], manifest: Path) -> list[str]:
+    names = [name.strip().lower() for name in header]
+    for name in filter(None, names):
+        if names.count(name) > 1:
+            raise InputError(f"{manifest}: there are two columns named {name!r}")
+    return names
+
+
+def _entry(manifest: Path, number: int, columns: list[str], cells: list[str]) -> Entry:
+    row = f"{manifest} row {number}"
+    values = dict.fromkeys(columns, "") | dict(zip(columns, cells, strict=False))
+    path = manifest.parent / values["path"].replace("\\", "/")
+    error = None
+    if not values["path"]:
+        error = "the path is blank"
+    elif any(cells[len(columns) :]):
+        error = "the row has more cells than the header; put quotes around a value that holds the delimiter"
+    metadata = {key: value for key, value in values.items() if key and key not in RESERVED}
+    return Entry(path, values.get("label") or None, values.get("id") or None, metadata, path.stem, row, error)

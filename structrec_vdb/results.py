@@ -1,0 +1,162 @@
+"""What the library returns, and the CLI and the web service print."""
+
+from collections.abc import Callable
+from typing import Literal
+
+from pydantic import Field
+
+from .settings import Model, Settings
+from .text import Value
+
+Outline = list[tuple[float, float]]
+Progress = Callable[[str, int, int | None], None]
+"""Told the name of a step, how much of it is done, and its total where that is known."""
+
+
+def silent(step: str, done: int, total: int | None) -> None:
+    """The `Progress` that shows nothing."""
+
+
+class Match(Model):
+    """An enrolled picture that a query resembles."""
+
+    label: str
+    id: str
+    image: str | None
+    score: float
+    confidence: float = 0
+    inliers: int = 0
+    outline: Outline | None = None
+    """The enrolled picture's corners in the upright query, clockwise from its top left."""
+    region: Outline | None = None
+    """The query's corners in the enrolled picture."""
+    mirrored: bool = False
+    metadata: dict[str, Value] = Field(default_factory=dict)
+    points: list[tuple[float, float, float, float]] = Field(default_factory=list, exclude=True, repr=False)
+    """Matching points: x and y in the query, then in the enrolled picture."""
+
+
+class Answer(Model):
+    """What one picture shows."""
+
+    query: str | None
+    status: Literal["match", "ambiguous", "unknown", "error"]
+    label: str | None = None
+    confidence: float = 0
+    method: str
+    elapsed_ms: float = 0
+    error: str | None = None
+    size: tuple[int, int] | None = None
+    """The upright query's width and height."""
+    matches: list[Match] = Field(default_factory=list)
+    tied: list[str] = Field(default_factory=list)
+    """The labels that fit equally, when the status is `ambiguous`."""
+    objects: list[Match] | None = None
+
+
+class Comparison(Model):
+    """Whether picture A appears in picture B."""
+
+    match: bool
+    confidence: float
+    inliers: int
+    outline: Outline | None = None
+    """A's corners in B."""
+    region: Outline | None = None
+    """B's corners in A."""
+    mirrored: bool = False
+    points: list[tuple[float, float, float, float]] = Field(default_factory=list, exclude=True, repr=False)
+
+
+class Picture(Model):
+    """An enrolled picture."""
+
+    id: str
+    label: str
+    image: str | None
+    paths: list[str]
+    width: int
+    height: int
+    metadata: dict[str, Value]
+
+
+class Outcome(Model):
+    """What became of one picture given to `ingest` or `add`."""
+
+    source: str | None
+    status: Literal["added", "replaced", "updated", "unchanged", "deferred", "failed"]
+    id: str | None = None
+    label: str | None = None
+    note: str | None = None
+    error: str | None = None
+    known: bool = False
+    """The same file failed in an earlier ingest too."""
+
+
+class Ingested(Model):
+    """The summary of an ingest."""
+
+    added: int = 0
+    replaced: int = 0
+    updated: int = 0
+    unchanged: int = 0
+    deferred: int = 0
+    removed: int = 0
+    failed: int = 0
+    known_failures: int = 0
+    unsupported: dict[str, int] = Field(default_factory=dict)
+    """Pictures of types that cannot be decoded, by extension."""
+    new_labels: int = 0
+    examples: list[str] = Field(default_factory=list)
+    problems: list[Outcome] = Field(default_factory=list)
+    """The first thousand outcomes with an error or a note."""
+    missing: list[Picture] = Field(default_factory=list)
+    """Pictures whose files are gone, but that a sync kept because nobody confirmed so large a removal."""
+
+
+class Info(Model):
+    """The size and settings of a database."""
+
+    location: str
+    format: int
+    images: int
+    labels: int
+    parts: int
+    pruned: int
+    words: int
+    pending: int
+    disk_bytes: int | None
+    settings: Settings
+
+
+class Checked(Model):
+    """Whether the collections agree."""
+
+    ok: bool
+    pictures: int
+    problems: list[str]
+    repaired: list[str] = Field(default_factory=list)
+
+
+class Trained(Model):
+    """A new vocabulary."""
+
+    algorithm: str
+    words: int
+    descriptors: int
+    error: float
+    """The quantization error of the training descriptors, equation (2)."""
+    mean_error: float
+
+
+class ClusterTable(Model):
+    """Table I of the quantization paper: how many features of each label fall in each cluster."""
+
+    labels: list[str]
+    counts: list[list[int]]
+
+
+class Duplicates(Model):
+    """Pictures that are copies, crops or edits of one another, largest first."""
+
+    pictures: list[Picture]

@@ -1,0 +1,118 @@
+"""The options for building a database, for its vocabulary, and for a query."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from .errors import UsageError
+from .text import Value
+
+DetectorName = Literal["sift", "orb", "akaze", "kaze", "surf"]
+Selection = Literal["significance", "random"]
+Merge = Literal["views", "all", "off"]
+Algorithm = Literal["kmeans", "kmedian", "fuzzy", "kohonen"]
+Weighting = Literal["damped", "raw", "none"]
+LabelRule = Literal["folder", "name", "path"]
+LabelMethod = Literal["centres", "subcentres", "clusters", "weights", "integral"]
+Method = Literal["auto", "parts", "histogram", LabelMethod]
+Where = Mapping[str, Value | list[Value]]
+
+MAX_FEATURES = 8192  # a part's id has 13 bits for the number of its feature
+
+
+class Model(BaseModel):
+    """The base of all models. Validators are built on first use, which keeps a command's start short."""
+
+    model_config = ConfigDict(defer_build=True)
+
+
+class Options(Model):
+    """Immutable options whose mistakes are `UsageError`s."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    def __init__(self, **values: Any) -> None:
+        try:
+            super().__init__(**values)
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise UsageError(f"{first['loc'][0]}: {first['msg'].lower()}, not {first['input']!r}") from None
+
+    def given(self) -> dict[str, Any]:
+        """The options that the caller set, as opposed to defaults."""
+        return self.model_dump(exclude_unset=True)
+
+    def but(self, **changes: Any) -> Self:
+        """A copy with some options changed."""
+        return type(self)(**self.given() | changes)
+
+
+class Settings(Options):
+    """How pictures are described and consolidated. A database records them; `rebuild` changes them."""
+
+    detector: DetectorName = "sift"
+    size: int = Field(320, ge=64, le=2048)
+    """Pictures are scaled to the area of a 4:3 picture this wide. 640 finds smaller crops, at four times the cost."""
+    features: int | None = Field(None, ge=1, le=MAX_FEATURES)
+    """The most features a picture, all of which become parts. By default it follows the picture's area."""
+    selection: Selection = "significance"
+    """Which features a picture keeps when it has too many."""
+    parts: bool = True
+    """Without parts only histograms are searched, which costs much less to build and to hold."""
+    prune: bool = True
+    prune_distance: float | None = Field(None, gt=0, le=1)
+    """Parts of two labels that are closer are pruned. Descriptors have length 1; the default is the detector's."""
+    merge: Merge = "views"
+    """`views` merges features that are one point of the thing in several pictures; `all` merges any that match."""
+    merge_distance: float | None = Field(None, gt=0, le=1)
+
+
+EXTRACTION_SETTINGS = ("detector", "size", "features", "selection")
+
+
+class Cluster(Options):
+    """How a server lays out a new database."""
+
+    shards: int = Field(1, ge=1)
+    replicas: int = Field(1, ge=1)
+    on_disk: bool = False
+    """Keep vectors and their indexes on disk, and only cache them in memory."""
+
+
+class Training(Options):
+    """How a vocabulary is learnt."""
+
+    algorithm: Algorithm = "kmeans"
+    words: int | Literal["labels"] | None = None
+    """By default two large product tables. `labels` is the paper's case k = J."""
+    noise: float = Field(0, ge=0, lt=1)
+    """The share of features, those farthest from every centre, that is left out as noise."""
+    resume: bool = False
+    """Start from the current words."""
+    seed: int = Field(0, ge=0, lt=1 << 32)
+
+
+class Search(Options):
+    """How a query is answered."""
+
+    method: Method = "auto"
+    top: int = Field(5, ge=1, le=1000)
+    where: Where = Field(default_factory=dict)
+    """Metadata, `label` or `id` that a picture must have. A list allows any of its values."""
+    all: bool = False
+    """Find every enrolled thing in the picture."""
+    region: tuple[float, float, float, float] | None = None
+    """Search with the part x, y, width, height of the upright picture, in its full-size pixels."""
+    mirror: bool = False
+    per_picture: bool = False
+    """Rank pictures, not each label's best picture."""
+    verify: bool = True
+    neighbours: int = Field(10, ge=1, le=100)
+    """Parts found for each descriptor. With 1 the votes are summed by label, which is the paper's rule."""
+    weighting: Weighting = "damped"
+    """How a part's strength weighs its vote."""
+
+
+PLAIN = {"method": "parts", "neighbours": 1, "weighting": "raw", "verify": False}
+"""The consolidation paper's rule, as options of a query."""

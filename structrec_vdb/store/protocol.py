@@ -1,0 +1,155 @@
+"""What the catalogue needs from a vector store."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, Protocol
+
+import numpy as np
+
+from ..arrays import Array, Sparse
+
+Condition = tuple[str, Sequence[str] | Sequence[int]]
+"""An indexed payload field, and the values of which it must have one."""
+Conditions = Sequence[Condition]
+
+STATE = "state"
+"""The one collection with a fixed name. Its point 0 names the others, and its point 1 is a server's lease."""
+
+# The graph's links a point and its effort in building. A vote needs only most neighbours, so both are low.
+HNSW_M = 8
+HNSW_EF_CONSTRUCT = 24
+INDEXING_THRESHOLD_KB = 256  # about five pictures' parts; more unindexed ones slow every search
+FULL_SCAN_KB = 10  # any larger segment is searched through its graph
+
+
+@dataclass(frozen=True)
+class Schema:
+    """A collection of uint8 vectors, of sparse vectors, or of payloads alone."""
+
+    vectors: Literal["dense", "sparse"] | None = None
+    dimensions: int = 0
+    metric: str = "euclid"
+    indexes: Mapping[str, Literal["keyword", "integer"]] = field(default_factory=dict)
+
+
+class Layout(NamedTuple):
+    """How a server spreads a collection."""
+
+    shards: int = 1
+    replicas: int = 1
+    on_disk: bool = False
+
+
+class Point(NamedTuple):
+    """An id below 2⁶³, a JSON payload, and the vector if the collection has them and they were asked for."""
+
+    id: int
+    payload: dict[str, Any]
+    vector: Array | Sparse | None = None
+
+
+class Store(Protocol):
+    """Named collections. Every method may be called from any thread, and every write is safe to repeat."""
+
+    location: str
+
+    def names(self) -> set[str]:
+        """The collections."""
+
+    def create(self, name: str, schema: Schema, layout: Layout) -> None:
+        """Make a collection, unless it exists."""
+
+    def drop(self, name: str) -> None:
+        """Delete a collection, if it exists."""
+
+    def upsert(self, name: str, points: Iterable[Point]) -> None:
+        """Insert or replace points."""
+
+    def delete(self, name: str, ids: Sequence[int]) -> None:
+        """Delete those of the points that exist."""
+
+    def commit(self) -> None:
+        """Make all writes so far durable, before any later one."""
+
+    def optimize(self, name: str) -> None:
+        """Index what was written."""
+
+    def get(self, name: str, ids: Sequence[int], vectors: bool = False) -> list[Point]:
+        """Those of the points that exist, in any order."""
+
+    def scan(self, name: str, where: Conditions = (), vectors: bool = False, page: int = 1000) -> Iterator[Point]:
+        """The points that meet all conditions, by ascending id, read `page` at a time."""
+
+    def count(self, name: str, where: Conditions = ()) -> int:
+        """The exact number of points that meet all conditions."""
+
+    def nearest(
+        self, name: str, vectors: Array, count: int, where: Conditions = (), within: float | None = None
+    ) -> tuple[Array, Array]:
+        """Ids and distances of the approximate neighbours of (n, d) uint8 vectors: (n, count), padded with id -1.
+
+        With conditions the search is exact, so they should leave few points.
+        """
+
+    def best(self, name: str, vector: Sparse, count: int, where: Conditions = ()) -> dict[int, float]:
+        """The greatest dot products with a sparse vector, by id, best first."""
+
+    def writing(self) -> AbstractContextManager[None]:
+        """Be the only writer."""
+
+    def give_way(self) -> None:
+        """Let readers that wait for the store take their turn."""
+
+    def disk_bytes(self) -> int | None:
+        """The disk really used, where that can be known."""
+
+    def close(self) -> None:
+        """Release the store."""
+
+
+def neighbour_arrays(results: Sequence[Sequence[Any]], count: int) -> tuple[Array, Array]:
+    """Qdrant's scored points for each vector, as `Store.nearest` returns them."""
+    found = np.arange(count) < np.array([len(hits) for hits in results], np.int64)[:, None]
+    ids, scores = np.full(found.shape, -1, np.int64), np.full(found.shape, np.inf, np.float32)
+    ids[found] = [hit.id for hits in results for hit in hits]
+    scores[found] = [hit.score for hits in results for hit in hits]
+    return ids, scores
+
+
+def search_effort(count: int) -> int:
+    """HNSW's `ef` for finding `count` neighbours."""
+    return max(16, count)
+
+
+def stored_point(record: Any) -> Point:
+    """Qdrant's record as a point."""
+    vector = record.vector
+    if isinstance(vector, dict):
+        vector = next(iter(vector.values()), None)
+    if isinstance(vector, list):
+        vector = np.array(vector, np.uint8)
+    elif vector is not None:
+        vector = Sparse(np.array(vector.indices, np.int64), np.array(vector.values, np.float32))
+    return Point(record.id, record.payload or {}, vector)
+
+
+def weighed_batches(points: Iterable[Point], limit: int) -> Iterator[tuple[list[Point], int]]:
+    """Lists of points of about `limit` bytes, each with its size."""
+    batch, size = [], 0
+    for point in points:
+        batch.append(point)
+        size += _weight(point)
+        if size >= limit:
+            yield batch, size
+            batch, size = [], 0
+    if batch:
+        yield batch, size
+
+
+def _weight(point: Point) -> int:
+    """About the most bytes that a point takes in a request or a log."""
+    if isinstance(point.vector, np.ndarray):  # its payload is a label and a few numbers
+        return 5 * len(point.vector) + 6 * len(point.payload.get("label", "")) + 100
+    return len(json.dumps(point.payload)) + (32 * len(point.vector.indices) if point.vector else 0) + 50

@@ -1,0 +1,70 @@
+"""Limits on users' text, and the forms that keep it text."""
+
+import json
+import math
+import re
+from collections.abc import Mapping
+
+from .errors import UsageError
+
+Value = str | int | float | bool
+Metadata = Mapping[str, Value]
+
+MAX_NAME = 1_000  # characters of a label, an id or a metadata key
+MAX_METADATA = 65_536  # characters of one picture's metadata, as JSON
+
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def readable(text: str) -> str:
+    """Valid Unicode. The bytes of a file name that are not UTF-8 become escapes such as `\\udce9`."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def printable(text: str) -> str:
+    """One line that cannot steer a terminal."""
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], readable(text))
+
+
+def spelled(value: Value) -> str:
+    """A metadata value as `--where` spells it."""
+    return readable(value) if isinstance(value, str) else json.dumps(value)
+
+
+def checked_name(kind: str, name: object) -> str:
+    """A label, id or metadata key that can be stored."""
+    if not isinstance(name, str) or not name.strip():
+        raise UsageError(f"the {kind} must be text that is not blank, not {name!r}")
+    if len(name) > MAX_NAME:
+        raise UsageError(f"the {kind} has {len(name):,} characters; the limit is {MAX_NAME:,}")
+    return readable(name)
+
+
+def checked_metadata(metadata: Metadata) -> dict[str, Value]:
+    """Metadata that can be stored and filtered on."""
+    result: dict[str, Value] = {}
+    for key, value in metadata.items():
+        if key in ("label", "id"):
+            raise UsageError(f"{key!r} cannot be a metadata key, because filters use it for the picture's {key}")
+        if not isinstance(value, Value) or (isinstance(value, float) and not math.isfinite(value)):
+            raise UsageError(f"the metadata {key!r} must be text, a finite number or a boolean, not {value!r}")
+        if isinstance(value, int) and abs(value) >= 1 << 63:
+            raise UsageError(f"the metadata {key!r} does not fit a 64-bit integer; give it as text")
+        result[checked_name("metadata key", key)] = readable(value) if isinstance(value, str) else value
+    if (length := len(json.dumps(result, ensure_ascii=False))) > MAX_METADATA:
+        raise UsageError(f"the metadata has {length:,} characters; the limit is {MAX_METADATA:,}")
+    return result
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 picture`, `2,000 pictures`."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def size_of(count: float) -> str:
+    """A number of bytes, for people."""
+    for name in ("bytes", "KB", "MB", "GB"):
+        if count < 999.5:
+            return f"{count:.3g} {name}"
+        count /= 1000
+    return f"{count:,.1f} TB"

@@ -1,0 +1,1 @@
+"""Visual words: the quantization of descriptors, after Gorokhovatskyi et al."""
