@@ -4,6 +4,7 @@ from .database import Database, migrate
 from .errors import BusyError, FormatError, InputError, NotFoundError, StoreError, StructrecError, UsageError
 from .pictures.entry import Item
 from .results import Answer, Match, Outcome, Picture
+from .search.compare import compare
 from .settings import Cluster, Search, Settings, Training
 
 __all__ = [
@@ -24,5 +25,6 @@ __all__ = [
     "StructrecError",
     "Training",
     "UsageError",
+    "compare",
     "migrate",
 ]

@@ -2,7 +2,6 @@
 
 import os
 import threading
-import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -19,7 +18,7 @@ from .catalogue.offers import prepare
 from .catalogue.rebuild import rebuild
 from .catalogue.records import ANSWERS, DIRTY, conditions, having
 from .catalogue.settle import recover, settle
-from .errors import GoneError, InputError, NotFoundError, UsageError
+from .errors import InputError, NotFoundError, UsageError
 from .features.detectors import DETECTORS
 from .features.packing import thumbnail
 from .ingest import Confirm, Ingest, Request, add_offers
@@ -40,8 +39,8 @@ from .results import (
     Trained,
     silent,
 )
+from .search.answering import Answerer
 from .search.duplicates import find_duplicates
-from .search.flow import Query
 from .search.labelwise import cluster_table
 from .settings import Cluster, LabelRule, Search, Settings, Training, Where
 from .store import open_store
@@ -73,9 +72,10 @@ class Database:
         progress: Progress = silent,
     ) -> None:
         settings, cluster = settings or Settings(), cluster or Cluster()
-        DETECTORS[settings.detector].create(1) if settings.detector == "surf" else None
+        DETECTORS[settings.detector].create(1)  # one that this OpenCV lacks fails before anything is created
         self._store = open_store(location, create, wait) if isinstance(location, str | os.PathLike) else location
         self._memo, self._writer, self._progress = Memo(), threading.Lock(), progress
+        self._answerer = Answerer(self._store, self._memo)
         try:
             self.created = not state.exists(self._store)
             if self.created and not create:
@@ -95,6 +95,7 @@ class Database:
 
     def close(self) -> None:
         """Release the database."""
+        self._answerer.close()
         self._store.close()
 
     @property
@@ -159,37 +160,47 @@ class Database:
 
     def query(self, picture: Source, **options: Any) -> Answer:
         """Say what a picture shows. `options` are the fields of `Search`. Raises `InputError` if it is unreadable."""
-        answer = self._answer(Search(**options), picture)
+        answer = self._answerer.answer(Search(**options), picture)
         if answer.error:
             raise InputError(_named(picture, answer.error))
         return answer
 
-    def query_many(self, pictures: Iterable[Source], **options: Any) -> Iterator[Answer]:
+    def query_many(self, pictures: Iterable[Source | Item], **options: Any) -> Iterator[Answer]:
         """Answer in order, on all cores. A picture that cannot be read gets the status `error`."""
-        return spread(partial(self._answer, Search(**options)), pictures)
+        return self._answerer.answer_many(Search(**options), pictures)
 
     def pictures(
-        self, names: Name | Sequence[Name] = (), *, label: str | None = None, where: Where | None = None
+        self,
+        names: Name | Sequence[Name] = (),
+        *,
+        label: str | None = None,
+        where: Where | None = None,
+        unfinished: bool = False,
     ) -> Iterator[Picture]:
-        """The pictures, oldest first: all, or those with the given ids, paths or folders, label and metadata."""
+        """The pictures, oldest first: all, or those with the given ids, paths or folders, label and metadata.
+
+        `unfinished` includes those that an interrupted command was adding or removing.
+        """
         catalogue, (names, where) = self.catalogue(), _selection(names, label, where)
         records = editing.select(catalogue, names, where) if names else catalogue.scan(conditions(where))
-        return (record.picture() for record in records if record.answers)
+        return (record.picture() for record in records if record.answers or unfinished)
 
     def labels(self) -> dict[str, int]:
         """The number of pictures of each label."""
-        return self._reading(lambda c: dict(sorted(Counter(r.label for r in c.scan([having(ANSWERS)])).items())))
+        return self.catalogue().reading(
+            lambda c: dict(sorted(Counter(r.label for r in c.scan([having(ANSWERS)])).items()))
+        )
 
-    def thumbnail(self, id: str) -> bytes:
-        """A small JPEG of a picture, which is kept even when its file is gone."""
+    def lookup(self, id: str) -> tuple[Picture, bytes]:
+        """A picture, and a small JPEG of it that is kept even when its file is gone."""
 
-        def read(catalogue: Catalogue) -> bytes:
-            serials = [record.serial for record in catalogue.scan([*conditions({"id": id}), having(ANSWERS)])]
-            for packed in catalogue.packed(serials).values():
-                return thumbnail(packed)
+        def read(catalogue: Catalogue) -> tuple[Picture, bytes]:
+            for record in catalogue.scan([*conditions({"id": id}), having(ANSWERS)]):
+                for packed in catalogue.packed([record.serial]).values():
+                    return record.picture(), thumbnail(packed)
             raise NotFoundError(f"no picture has the id {id!r}")
 
-        return self._reading(read)
+        return self.catalogue().reading(read)
 
     def remove(
         self, names: Name | Sequence[Name] = (), *, label: str | None = None, where: Where | None = None
@@ -213,7 +224,7 @@ class Database:
 
     def duplicates(self) -> list[Duplicates]:
         """The groups of pictures that are copies, crops or edits of one another."""
-        return self._reading(find_duplicates)
+        return self.catalogue().reading(find_duplicates)
 
     def info(self) -> Info:
         """The size and settings."""
@@ -233,7 +244,7 @@ class Database:
                 settings=catalogue.settings,
             )
 
-        return self._reading(read)
+        return self.catalogue().reading(read)
 
     def check(self, repair: bool = False) -> Checked:
         """Verify that the collections agree, and with `repair` mend them."""
@@ -256,7 +267,7 @@ class Database:
 
     def cluster_table(self) -> ClusterTable:
         """How each label's features spread over the clusters."""
-        return self._reading(cluster_table)
+        return self.catalogue().reading(cluster_table)
 
     def copy_to(self, location: Location | Store, *, cluster: Cluster | None = None, wait: float = WAIT) -> Info:
         """Make or refresh a verified copy in another folder or on a server."""
@@ -281,17 +292,6 @@ class Database:
                         f"`structrec {cure}` changes that"
                     )
 
-    def _reading(self, read: Callable[[Catalogue], T]) -> T:
-        """Read, and start again if a writer replaces the collections meanwhile."""
-        catalogue = self.catalogue()
-        while True:
-            try:
-                return read(catalogue)
-            except GoneError:
-                before, catalogue = catalogue, self.catalogue()
-                if catalogue.state.collections == before.state.collections:
-                    raise
-
     @contextmanager
     def _writing(self, changing: bool = True) -> Iterator[Catalogue]:
         """Be the only writer, with all that earlier writers left undone finished."""
@@ -303,15 +303,6 @@ class Database:
             recover(catalogue)
             settle(catalogue)
             yield catalogue
-
-    def _answer(self, search: Search, picture: Source) -> Answer:
-        start = time.perf_counter()
-        try:
-            answer = self._reading(lambda catalogue: Query(catalogue, search).answer(picture))
-        except InputError as error:
-            answer = Answer(query=path_of(picture), status="error", method=search.method, error=str(error))
-        answer.elapsed_ms = round(1000 * (time.perf_counter() - start), 2)
-        return answer
 
     def _relabel(self, names: Sequence[Name], where: Where, new: str) -> int:
         new = checked_name("label", new)

@@ -50,9 +50,9 @@ class _LibraryThreads:
 single_threaded_libraries = _LibraryThreads().single
 
 
-def spread(work: Callable[[T], R], items: Iterable[T], ahead: int = 8) -> Iterator[R]:
+def spread(work: Callable[[T], R], items: Iterable[T], ahead: int = 8, workers: int | None = None) -> Iterator[R]:
     """Like `map`, on a thread a core. It reads at most `ahead` items a core before their results are taken."""
-    workers = cores()
+    workers = workers or cores()
     if workers == 1 or (isinstance(items, list) and len(items) < 2):
         yield from map(work, items)
         return

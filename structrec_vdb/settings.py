@@ -116,3 +116,32 @@ class Search(Options):
 
 PLAIN = {"method": "parts", "neighbours": 1, "weighting": "raw", "verify": False}
 """The consolidation paper's rule, as options of a query."""
+
+
+def parse_pairs(texts: list[str] | None) -> list[tuple[str, str]]:
+    """`KEY=VALUE` options of a command or a request."""
+    for text in texts or []:
+        if "=" not in text[1:]:
+            raise UsageError(f"expected KEY=VALUE, not {text!r}")
+    return [(key, value) for key, _, value in (text.partition("=") for text in texts or [])]
+
+
+def parse_where(texts: list[str] | None) -> Where:
+    """A filter from `KEY=VALUE` options. A repeated key allows any of its values."""
+    where: dict[str, list[Value]] = {}
+    for key, value in parse_pairs(texts):
+        where.setdefault(key, []).append(value)
+    return where
+
+
+def parse_region(text: str | None) -> tuple[float, float, float, float] | None:
+    """A region from `X,Y,W,H`."""
+    if text is None:
+        return None
+    try:
+        x, y, width, height = map(float, text.split(","))
+    except ValueError:
+        raise UsageError(f"a region is four numbers X,Y,W,H, not {text!r}") from None
+    if not (width >= 1 and height >= 1):
+        raise UsageError("a region is at least one pixel wide and high")
+    return x, y, width, height

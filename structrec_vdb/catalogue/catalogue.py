@@ -18,7 +18,7 @@ from ..store.protocol import STATE, Conditions, Layout, Point, Store
 from ..words.histogram import Frequencies
 from ..words.vocabulary import Vocabulary
 from .records import Record, having, key_id
-from .state import State, schemas, write_state
+from .state import State, read_state, schemas, write_state
 
 T = TypeVar("T")
 
@@ -66,6 +66,17 @@ class Catalogue:
     def detector(self) -> Detector:
         """The database's detector."""
         return DETECTORS[self.settings.detector]
+
+    def reading(self, read: Callable[["Catalogue"], T]) -> T:
+        """Read, and start again if a writer replaces the collections meanwhile."""
+        catalogue = self
+        while True:
+            try:
+                return read(catalogue)
+            except GoneError:
+                before, catalogue = catalogue, replace(self, state=read_state(self.store))
+                if catalogue.state.collections == before.state.collections:
+                    raise
 
     def records(self, serials: Iterable[int]) -> dict[int, Record]:
         """Those of the records that exist."""

@@ -91,7 +91,10 @@ def _parts(catalogue: Catalogue, points: Sequence[Point]) -> Parts:
 
 def _merged(catalogue: Catalogue, groups: Sequence[Sequence[Record]]) -> Iterator[Parts]:
     settings, detector = catalogue.settings, catalogue.detector
-    distance = settings.merge_distance or detector.merge_distance
+    # Without geometry to vouch for a match, merging needs the strict threshold that pruning has.
+    distance = settings.merge_distance or (
+        detector.prune_distance if settings.merge == "all" else detector.merge_distance
+    )
 
     def derive(group: Sequence[Record]) -> Parts:
         serials = [record.serial for record in group]

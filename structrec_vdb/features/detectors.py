@@ -31,6 +31,8 @@ class Detector:
     match_distance: float
     """Beyond this two descriptors do not match, even where the geometry agrees."""
     metric: Literal["euclid", "manhattan"] = "euclid"
+    offset: float = 0.5
+    """From OpenCV's coordinates to those that count from the picture's corner."""
 
     @property
     def step(self) -> float:
@@ -109,7 +111,7 @@ class Binary(Detector):
 
 def _sift(count: int) -> Any:
     # A quarter of OpenCV's contrast threshold, since small pictures of dim or plain things have few strong keypoints.
-    return cv2.SIFT.create(count, contrastThreshold=0.01, enable_precise_upscale=True)
+    return cv2.SIFT.create(count, contrastThreshold=0.01)
 
 
 def _orb(count: int) -> Any:
@@ -134,7 +136,7 @@ def _surf(count: int) -> Any:
 
 
 DETECTORS: dict[DetectorName, Detector] = {
-    "sift": RootSift(_sift, 128, prune_distance=0.2, merge_distance=0.45, match_distance=0.55),
+    "sift": RootSift(_sift, 128, prune_distance=0.2, merge_distance=0.45, match_distance=0.55, offset=0.25),
     "kaze": Detector(_kaze, 64, prune_distance=0.1, merge_distance=0.35, match_distance=0.5),
     "surf": Detector(_surf, 64, prune_distance=0.1, merge_distance=0.35, match_distance=0.5),
     "orb": Binary(_orb, 256, prune_distance=0.5, merge_distance=0.85, match_distance=1.0, metric="manhattan"),

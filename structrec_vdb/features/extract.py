@@ -1,5 +1,6 @@
 """Describe a picture."""
 
+import math
 from dataclasses import dataclass, replace
 
 import cv2
@@ -14,6 +15,7 @@ USUAL_AREA = 320 * 240
 USUAL_FEATURES = 700
 COLOUR_BINS = (18, 5, 4)  # hue, saturation, value
 COLOURS = int(np.prod(COLOUR_BINS))
+DARK = 110  # a picture is lifted until two fifths of it are brighter than this
 MIN_SIDE = 16  # narrower pictures have no room for a descriptor
 
 # Freeing one large block raises glibc's threshold for returning memory to the system. Without that, OpenCV's
@@ -45,8 +47,8 @@ class Features:
         return replace(self, points=self.points[which], frames=self.frames[which], descriptors=self.descriptors[which])
 
     def share(self, usual: int) -> int:
-        """`usual`, a count for a picture of the usual area, scaled to this one. It is never less."""
-        return _for_area(usual, self.size)
+        """`for_area`, for this picture."""
+        return for_area(usual, self.size)
 
 
 def extract(
@@ -54,15 +56,17 @@ def extract(
 ) -> Features:
     """At most `count` features of (h, w, 3) uint8 pixels; by default as many as suit their area."""
     size = (pixels.shape[1], pixels.shape[0])
-    count = count or _for_area(USUAL_FEATURES, size)
+    count = count or for_area(USUAL_FEATURES, size)
     keypoints, raw = (), None
     if min(size) >= MIN_SIDE:
         finder = detector.create(MAX_FEATURES if selection == "random" else count)
-        keypoints, raw = finder.detectAndCompute(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), None)
+        keypoints, raw = finder.detectAndCompute(_exposed(pixels), None)
     if raw is None or not keypoints:
         none = np.zeros(0, np.complex64)
         return Features(none, none, np.zeros((0, detector.dimensions), np.float32), size, colours(pixels), pixels)
-    points = np.asarray(cv2.KeyPoint.convert(keypoints)).view(np.complex64)[:, 0] + np.complex64(0.5 + 0.5j)
+    points = np.asarray(cv2.KeyPoint.convert(keypoints)).view(np.complex64)[:, 0] + np.complex64(
+        detector.offset * (1 + 1j)
+    )
     diameter, angle, response = np.array([(k.size, k.angle, k.response) for k in keypoints], np.float32).T
     # Large keypoints survive blur and distance, so they count for more than their contrast alone.
     order = np.lexsort((angle, points.real, -response * np.sqrt(diameter)))
@@ -73,11 +77,23 @@ def extract(
     return Features(points[order], frames[order], detector.normalised(raw[order]), size, colours(pixels), pixels)
 
 
+def _exposed(pixels: Array) -> Array:
+    """Grey, with a dark picture's shadows lifted. Detectors would otherwise see only its few bright spots."""
+    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+    sample = np.sort(grey[::4, ::4], axis=None, kind="stable")
+    level = max(4, int(sample[len(sample) * 3 // 5]))
+    if level >= DARK:
+        return grey
+    power = max(0.4, math.log(DARK / 255) / math.log(level / 255))
+    return cv2.LUT(grey, np.rint(255 * np.linspace(0, 1, 256) ** power).astype(np.uint8))
+
+
 def colours(pixels: Array) -> Array:
     """A colour histogram, which tells apart things with little texture. Its power damps large plain areas."""
     small = cv2.cvtColor(cv2.resize(pixels, (48, 48), interpolation=cv2.INTER_LINEAR), cv2.COLOR_RGB2HSV)
     return unit(cv2.calcHist([small], [0, 1, 2], None, COLOUR_BINS, [0, 180, 0, 256, 0, 256]).ravel() ** 0.4)
 
 
-def _for_area(usual: int, size: tuple[int, int]) -> int:
+def for_area(usual: int, size: tuple[int, int]) -> int:
+    """A count for a picture of the usual area, scaled up for a larger one."""
     return min(MAX_FEATURES, round(usual * max(1, round(size[0] * size[1] / USUAL_AREA, 1))))

@@ -33,6 +33,8 @@ class Agreement(NamedTuple):
     """The share of the edges that lie elsewhere."""
     overlap: int = 0
     """The pixels compared."""
+    far_area: float = 0
+    """The share of them that lie elsewhere."""
 
 
 def agreement(reference: Features, query: Features, homography: Array, inliers: Array) -> Agreement:
@@ -53,6 +55,7 @@ def agreement(reference: Features, query: Features, homography: Array, inliers: 
     flags = cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
     warped = cv2.warpPerspective(second, warp, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
     mask = cv2.warpPerspective(np.ones_like(second), warp, size, flags=cv2.WARP_INVERSE_MAP | cv2.INTER_NEAREST)
+    mask = cv2.erode(mask, np.ones((3, 3), np.uint8), borderValue=0)  # a thing's own border is an edge in one only
     overlap = cv2.countNonZero(mask)
     if overlap < MIN_OVERLAP:
         return Agreement()
@@ -66,7 +69,14 @@ def agreement(reference: Features, query: Features, homography: Array, inliers: 
     everywhere, close = products @ mask.ravel().astype(np.float32), products @ near.ravel().astype(np.float32)
     elsewhere = np.array([everywhere[0] - close[0], *np.maximum(everywhere[1:] - close[1:], 0)])
     far_share = float(min(elsewhere[1:] / np.maximum(everywhere[1:], 1)))
-    return Agreement(_correlation(everywhere), _correlation(close), _correlation(elsewhere), far_share, overlap)
+    return Agreement(
+        _correlation(everywhere),
+        _correlation(close),
+        _correlation(elsewhere),
+        far_share,
+        overlap,
+        1 - cv2.countNonZero(near) / overlap,
+    )
 
 
 def _grey(features: Features, factor: float) -> Array:

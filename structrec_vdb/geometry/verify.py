@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from ..features.detectors import Detector
 from ..features.extract import Features
 from .agreement import Agreement, agreement
@@ -11,6 +13,8 @@ from .fit import Fit, fit
 ACCEPT = 8.0
 """The evidence at which a match is accepted. Unrelated photographs seldom pass 6."""
 
+BELOW_ACCEPT = 0.75 * ACCEPT  # the most that a match can have without a sound outline
+STAMPED = 0.005  # how closely a stamped mark's points follow a scaling, as a share of their spread
 EDGE_WEIGHT = 0.2  # evidence for each unit of correlation times the side of the overlap, in pixels
 
 
@@ -21,6 +25,9 @@ class Verified:
     fit: Fit
     edges: Agreement
     evidence: float
+    """What speaks for accepting it."""
+    resemblance: float
+    """What speaks for ranking it first. A shared mark counts here, as nothing better may be known."""
 
     @property
     def accepted(self) -> bool:
@@ -32,10 +39,37 @@ def verify(reference: Features, query: Features, detector: Detector) -> Verified
     """Fit the reference to the query, and check the fit against their pixels."""
     found = fit(reference, query, detector.match_distance)
     if found.homography is None or found.inliers < 3:
-        return Verified(found, Agreement(), min(found.support, 0.9 * ACCEPT))
-    edges = agreement(reference, query, found.homography, reference.points[found.pairs[:, 0]])
-    evidence = found.support + EDGE_WEIGHT * max(edges.overall, 0) * math.sqrt(edges.overlap)
-    return Verified(found, edges, evidence)
+        return Verified(found, Agreement(), min(found.support, BELOW_ACCEPT), found.support)
+    i, j = found.pairs.T
+    edges = agreement(reference, query, found.homography, reference.points[i])
+    evidence = found.support + EDGE_WEIGHT * max(edges.overall, 0) * math.sqrt(edges.overlap) * min(
+        1, found.support / 4
+    )
+    # A part of a thing that peeps out at the photo's edge is seldom what the photo is of.
+    centre = query.points[j].mean()
+    aside = math.hypot(centre.real / query.size[0] - 0.5, centre.imag / query.size[1] - 0.5)
+    evidence *= max(0.4, 1 - 2 * aside * edges.far_share)
+    if _only_a_mark(reference[i], query[j], edges):
+        doubtful = min(evidence, BELOW_ACCEPT * math.tanh(evidence / ACCEPT / 4) ** 0.25)
+        return Verified(found, edges, doubtful, min(evidence, ACCEPT))
+    return Verified(found, edges, evidence, evidence * (1 - aside))
+
+
+def _only_a_mark(reference: Features, query: Features, edges: Agreement) -> bool:
+    """Whether matched features are a logo, caption or watermark on pictures that otherwise differ.
+
+    Depth also spoils the agreement away from the inliers. But two views of a real scene keep their colours, and
+    are never related by scaling and shifting alone, as a stamped mark is.
+    """
+    if edges.far < 0.1 and edges.far_share > 0.65 and reference.colours @ query.colours < 0.55:
+        return True
+    if edges.far > 0.25 or edges.far_share < 0.45 or (edges.far_area < 0.62 and edges.overall > 0.3):
+        return False
+    misses = []
+    for p, q in ((reference.points.real, query.points.real), (reference.points.imag, query.points.imag)):
+        p, q = p - p.mean(), q - q.mean()
+        misses.append(q - p * max(0, p @ q) / max(p @ p, 1e-6))
+    return bool(np.median(np.hypot(*misses)) < STAMPED * np.median(abs(query.points - query.points.mean())) + 0.25)
 
 
 def confidence(evidence: float) -> float:

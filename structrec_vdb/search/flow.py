@@ -1,23 +1,22 @@
 """The flow of a query: look cheaply, shortlist, verify, and look harder only when unsure."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import cast
+from itertools import chain, zip_longest
 
 import numpy as np
 
 from ..catalogue.catalogue import Catalogue
 from ..errors import UsageError
-from ..features.extract import USUAL_AREA, Features
+from ..features.extract import Features
 from ..features.packing import Packed, unpack
 from ..geometry.outline import project, within
-from ..geometry.verify import ACCEPT, confidence, verify
-from ..pictures.decode import Decoded, Source, decode, path_of
+from ..geometry.verify import ACCEPT, verify
+from ..pictures.decode import Source, path_of
 from ..results import Answer
-from ..settings import LabelMethod, Search
-from .ranking import Candidate, ranked, same_place, tied_labels
+from ..settings import Search
+from .ranking import Candidate, judge_by_lead, ranked, same_place, tied_labels
 from .shortlist import Scores, Shortlister
-from .views import Sighting, View
+from .views import Sighting, Subject, View
 
 
 @dataclass(frozen=True)
@@ -32,177 +31,151 @@ class Look:
     """The most pictures that are verified."""
 
 
-# The glance settles most queries for a quarter of the pixels. All sizes grow with the database's.
+# The glance settles most queries with a quarter of the pixels. All sizes grow with the database's.
 GLANCE = Look(size=160, features=220, voters=64, shortlist=2)
-CLOSE = Look(size=320, features=1000, voters=400, shortlist=8)
+CLOSE = Look(size=320, features=1000, voters=400, shortlist=10)
 WIDE = Look(size=480, features=1000, voters=400, shortlist=16)
 
-SURE = 1.5 * ACCEPT  # the evidence that ends the search
-CONTENDER = 0.5  # once one picture is sure, only those with this share of its prior are still verified
+SURE = 1.75 * ACCEPT  # the evidence that ends the search
+CONTENDER = 0.5  # once a picture is sure, another is verified only if a search gives it this share of that one's score
 MAX_OBJECTS = 64
 
-# The worth of the searches' scores in the ranking, in units of evidence.
-HISTOGRAM_WEIGHT = 1.0
-VOTE_WEIGHT = 5.0
+# What the searches' scores and equal colours are worth in the ranking, in units of evidence.
+WEIGHTS = {"histogram": 2.0, "parts": 5.0}
 COLOUR_WEIGHT = 5.0
-
-Distortion = Callable[[Features], Features]
 
 
 class Query:
     """One picture's search."""
 
-    def __init__(self, catalogue: Catalogue, search: Search, distort: Distortion | None = None) -> None:
-        """`distort` changes the features before they are used, for evaluation."""
+    def __init__(self, catalogue: Catalogue, search: Search) -> None:
         if search.method == "parts" and not catalogue.settings.parts:
             raise UsageError("this database has no parts; `structrec rebuild --parts` adds them")
         if search.all and not search.verify:
             raise UsageError("finding all objects needs verification, which tells where each one is")
-        self.catalogue, self.search, self.distort = catalogue, search, distort
+        self.catalogue, self.search = catalogue, search
         self.shortlister = Shortlister(catalogue, search)
         self.candidates: dict[int, Candidate] = {}
+        self.objects: list[Candidate] = []
         self.packed: dict[int, Packed] = {}
         self.method: str = search.method
 
-    def answer(self, source: Source) -> Answer:
+    def answer(self, picture: Source | Subject) -> Answer:
         """Say what the picture shows."""
-        search = self.search
-        looks = self._looks()
-        decoded = decode(source, looks[-1].size, search.region)
-        objects: list[Candidate] = []
-        for look in looks:
+        search, settings, looks = self.search, self.catalogue.settings, self._looks()
+        sizes = [look.size * settings.size // CLOSE.size for look in looks]
+        subject = picture if isinstance(picture, Subject) else Subject(picture, settings, sizes[-1], search.region)
+        for look, size in zip(looks, sizes, strict=True):
             for candidate in self.candidates.values():
                 candidate.prior = 0  # a closer look knows better
             for mirrored in (False, True) if search.mirror else (False,):
-                view = self._view(decoded, look, mirrored)
-                if search.all:
-                    self._find_objects(view, look, objects)
-                else:
-                    self._examine(view, look)
-            if self._settled():
+                view = subject.view(size, look.features, mirrored)
+                (self._find_objects if search.all else self._examine)(view, look)
+            if any(candidate.evidence >= SURE for candidate in self.candidates.values()):
                 break
-        answer = self._verdict(source, decoded)
-        if search.all:
-            answer.objects = [found.match() for found in objects]
-        return answer
+        return self._verdict(path_of(subject.source), view.decoded.full_size)
 
     def _looks(self) -> list[Look]:
-        search, settings = self.search, self.catalogue.settings
+        search = self.search
         if search.all:
-            looks = [WIDE]
-        elif search.verify and search.method in ("auto", "parts", "histogram") and not settings.features:
-            looks = [GLANCE, CLOSE]
-        else:
-            looks = [CLOSE]
-        return [replace(look, size=look.size * settings.size // 320) for look in looks]
-
-    def _view(self, decoded: Decoded, look: Look, mirrored: bool) -> View:
-        settings = self.catalogue.settings
-        height, width = decoded.at(look.size).shape[:2]
-        count = settings.features or round(look.features * max(1, width * height / USUAL_AREA))
-        view = View.of(decoded, look.size, self.catalogue.detector, mirrored, count, settings.selection)
-        return replace(view, features=self.distort(view.features)) if self.distort else view
+            return [WIDE]
+        staged = search.verify and search.method in ("auto", *WEIGHTS) and not search.per_picture
+        return [GLANCE, CLOSE] if staged and not self.catalogue.settings.features else [CLOSE]
 
     def _examine(self, view: View, look: Look) -> list[Candidate]:
-        """Shortlist and verify. Returns the pictures that were verified, as this view alone sees them."""
-        priors = self._priors(view.features, look)
+        """Search and verify. Returns the pictures that were verified, as this view alone sees them."""
+        found = self._search(view.features, look)
+        self._weigh(found)
+        if not self.search.verify:
+            return []
+        # The searches take turns, since each finds pictures that the other misses.
+        turns = dict.fromkeys(serial for serial in chain(*zip_longest(*found.values())) if serial is not None)
+        shortlist = list(turns)[: max(look.shortlist, self.search.top * self.search.per_picture)]
+        self.packed |= self.catalogue.packed([serial for serial in shortlist if serial not in self.packed])
+        seen: list[Candidate] = []
+        for serial in shortlist:
+            if serial in self.packed and self._contends(self.candidates[serial], seen, found):
+                seen.append(self._verify(self.candidates[serial], view))
+        return seen
+
+    def _search(self, features: Features, look: Look) -> dict[str, Scores]:
+        """Each method's scores."""
+        shortlister, method, settings = self.shortlister, self.search.method, self.catalogue.settings
+        count, found = max(self.search.top, look.shortlist), {}
+        if not len(features):
+            return {}
+        if method != "auto" and method != "parts" and method != "histogram":
+            return {method: shortlister.by_label(features, method, count)}
+        if method == "parts" or (method == "auto" and settings.parts and look is not GLANCE):
+            found["parts"] = shortlister.by_parts(features[: settings.features or features.share(look.voters)], count)
+        if method != "parts" or not shortlister.parts_are_filtered:
+            found["histogram"] = shortlister.by_histogram(features, count)
+        self.method = next(iter(found))
+        return found
+
+    def _weigh(self, found: dict[str, Scores]) -> None:
+        """Make the pictures candidates. Where scores are added to others, each counts from its search's last."""
+        priors: Scores = {}
+        for method, scores in found.items():
+            floor = min(scores.values(), default=0) if len(found) > 1 or self.search.verify else 0
+            spread = max(scores.values(), default=0) - floor
+            weight = WEIGHTS.get(method, 1 / (spread or 1)) if len(found) > 1 or self.search.verify else 1
+            for serial, score in scores.items():
+                priors[serial] = priors.get(serial, 0) + weight * (score - floor)
         for serial, prior in priors.items():
             candidate = self.candidates.setdefault(serial, Candidate(self.shortlister.records[serial]))
             candidate.prior = max(candidate.prior, prior)
-        if not self.search.verify:
-            return []
-        thorough = self.search.all or self.search.per_picture
-        shortlist = list(priors)[: max(look.shortlist, self.search.top if self.search.per_picture else 0)]
-        self.packed |= self.catalogue.packed([serial for serial in shortlist if serial not in self.packed])
-        seen: list[Candidate] = []
-        sure: Candidate | None = None
-        for serial in shortlist:
-            candidate = self.candidates[serial]
-            if serial not in self.packed:
-                continue
-            if (
-                sure
-                and not thorough
-                and (candidate.record.label == sure.record.label or priors[serial] < CONTENDER * sure.prior)
-            ):
-                continue
-            reference = unpack(self.packed[serial], self.catalogue.detector)
-            verified = verify(reference, view.features, self.catalogue.detector)
-            seen.append(
-                Candidate(candidate.record, priors[serial], Sighting(verified, reference, candidate.record.size, view))
-            )
-            candidate.prior += COLOUR_WEIGHT * float(reference.colours @ view.features.colours) ** 4
-            if verified.evidence >= candidate.evidence:
-                candidate.sighting = seen[-1].sighting
-            if sure is None and verified.evidence >= SURE:
-                sure = seen[-1]
-        return seen
 
-    def _priors(self, features: Features, look: Look) -> Scores:
-        shortlister, method = self.shortlister, self.search.method
-        count = max(self.search.top, look.shortlist)
-        if not len(features):
-            return {}
-        if method not in ("auto", "parts", "histogram"):
-            return shortlister.by_label(features, cast(LabelMethod, method), count)
-        voting = method == "parts" or (method == "auto" and self.catalogue.settings.parts and look.shortlist > 2)
-        weighted = []
-        if method != "parts" or not shortlister.parts_are_filtered:
-            weighted.append((HISTOGRAM_WEIGHT, shortlister.by_histogram(features, count)))
-        if voting:
-            voters = features[: self.catalogue.settings.features or features.share(look.voters)]
-            weighted.append((VOTE_WEIGHT, shortlister.by_parts(voters, count)))
-        self.method = "parts" if voting else "histogram"
-        totals: Scores = {}
-        for weight, scores in weighted:
-            floor = min(scores.values(), default=0) if len(weighted) > 1 and len(scores) >= count else 0
-            for serial, score in scores.items():
-                totals[serial] = totals.get(serial, 0) + weight * (score - floor)
-        return dict(sorted(totals.items(), key=lambda item: -item[1]))
+    def _contends(self, candidate: Candidate, seen: list[Candidate], found: dict[str, Scores]) -> bool:
+        """Whether verifying a picture could still change the answer."""
+        best = max(seen, key=lambda other: other.evidence, default=None)
+        if best is None or best.evidence < SURE or self.search.all or self.search.per_picture:
+            return True
+        own, its = candidate.record.serial, best.record.serial
+        close = any(own in scores and scores[own] >= CONTENDER * scores.get(its, 0) for scores in found.values())
+        return close and candidate.record.label != best.record.label
 
-    def _settled(self) -> bool:
-        return any(candidate.evidence >= SURE for candidate in self.candidates.values())
+    def _verify(self, candidate: Candidate, view: View) -> Candidate:
+        record, detector = candidate.record, self.catalogue.detector
+        reference = unpack(self.packed[record.serial], detector)
+        sighting = Sighting(verify(reference, view.features, detector), reference, record.size, view)
+        candidate.colour = COLOUR_WEIGHT * float(reference.colours @ view.features.colours) ** 4
+        if sighting.verified.evidence >= candidate.evidence:
+            candidate.sighting = sighting
+        return replace(candidate, sighting=sighting)
 
-    def _find_objects(self, view: View, look: Look, objects: list[Candidate]) -> None:
+    def _find_objects(self, view: View, look: Look) -> None:
         """Take what is found, and search again with the features outside it."""
-        while len(objects) < MAX_OBJECTS:
-            before = len(objects)
+        while len(self.objects) < MAX_OBJECTS:
+            before = len(self.objects)
             for found in sorted(self._examine(view, look), key=lambda candidate: -candidate.evidence):
-                if found.accepted and not any(same_place(found, other) for other in objects):
-                    objects.append(found)
-            if len(objects) == before:
+                if found.accepted and not any(same_place(found, other) for other in self.objects):
+                    self.objects.append(found)
+            if len(self.objects) == before:
                 return
             points = project(view.frame, view.features.points)
             free = np.ones(len(points), bool)
-            for found in objects:
+            for found in self.objects:
                 outline = found.sighting.outline if found.sighting else None
                 free &= False if outline is None else ~within(outline, points)
             view = replace(view, features=view.features[free])
 
-    def _verdict(self, source: Source, decoded: Decoded) -> Answer:
-        search = self.search
-        ranking = ranked(self.candidates.values(), search.per_picture)
-        if not search.verify:
-            _judge_by_lead(ranking)
-        if ranking and len(ranking) < search.top:
-            for record in self.shortlister.any_others():
-                if all(
-                    c.record.serial != record.serial and (search.per_picture or c.record.label != record.label)
-                    for c in ranking
-                ):
-                    ranking.append(Candidate(record))
-                if len(ranking) == search.top:
-                    break
-        answer = Answer(query=path_of(source), status="unknown", method=self.method, size=decoded.full_size)
-        answer.matches = [candidate.match() for candidate in ranking[: search.top]]
-        if ranking:
-            answer.confidence = round(confidence(ranking[0].evidence), 6)
-        if ranking and ranking[0].accepted:
-            tied = tied_labels(ranking)
-            answer.label = tied[0]
-            answer.status, answer.tied = ("ambiguous", tied) if len(tied) > 1 else ("match", [])
-        return answer
-
-
-def _judge_by_lead(ranking: list[Candidate]) -> None:
-    pass
+    def _verdict(self, name: str | None, size: tuple[int, int]) -> Answer:
+        ranking = ranked(self.candidates.values(), self.search.per_picture)
+        if not self.search.verify:
+            judge_by_lead(ranking, self.search, self.catalogue.settings.parts)
+        if 0 < len(ranking) < self.search.top:
+            ranking += map(Candidate, self.shortlister.others([c.record for c in ranking]))
+        matches = [candidate.match() for candidate in ranking[: self.search.top]]
+        tied = tied_labels(ranking) if ranking and ranking[0].accepted else []
+        return Answer(
+            query=name,
+            status="ambiguous" if len(tied) > 1 else "match" if tied else "unknown",
+            label=tied[0] if tied else None,
+            confidence=matches[0].confidence if matches else 0,
+            method=self.method,
+            size=size,
+            matches=matches,
+            tied=tied if len(tied) > 1 else [],
+            objects=[found.match() for found in self.objects] if self.search.all else None,
+        )

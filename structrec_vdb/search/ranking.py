@@ -7,10 +7,15 @@ from ..catalogue.records import Record
 from ..geometry.outline import area, shared_area
 from ..geometry.verify import ACCEPT, confidence
 from ..results import Match
+from ..settings import Search
 from .views import Sighting
 
 TIE = 0.85  # a label with this share of the best one's evidence fits equally
 SAME_PLACE = 0.5  # the share of the smaller outline that two matches of one place have in common
+# Without geometry, a picture is accepted when it scores so many times the background, which is the fifth label's
+# score but at least the usual one. The factor and that floor, by method:
+LEADS = {"histogram": (1.5, 2.6), "parts": (6.0, 0.14), "auto": (5.0, 1.5)}
+OTHER_LEAD = (2.0, 1.0)
 
 
 @dataclass
@@ -20,6 +25,8 @@ class Candidate:
     record: Record
     prior: float = 0
     """What the searches say for it, in the units of evidence."""
+    colour: float = 0
+    """And what its colours say."""
     sighting: Sighting | None = None
     lead: float = 0
     """The evidence that stands in for geometry when nothing is verified."""
@@ -37,7 +44,7 @@ class Candidate:
     @property
     def score(self) -> float:
         """What the ranking rests on."""
-        return self.prior + (self.evidence if self.sighting else 0)
+        return self.prior + self.colour + (self.sighting.verified.resemblance if self.sighting else 0)
 
     def match(self) -> Match:
         """The public form."""
@@ -59,6 +66,16 @@ def ranked(candidates: Iterable[Candidate], per_picture: bool) -> list[Candidate
     for candidate in sorted(candidates, key=lambda candidate: (-candidate.score, candidate.record.serial)):
         best.setdefault(candidate.record.serial if per_picture else candidate.record.label, candidate)
     return list(best.values())
+
+
+def judge_by_lead(ranking: list[Candidate], search: Search, has_parts: bool) -> None:
+    """Give unverified candidates the evidence of their lead over the field."""
+    method = "histogram" if search.method == "auto" and not has_parts else search.method
+    factor, floor = OTHER_LEAD if search.neighbours == 1 else LEADS.get(method, OTHER_LEAD)
+    field = ranked(ranking, per_picture=False)[1:5]
+    background = max(floor, field[-1].prior if len(field) > 1 else 0)
+    for candidate in ranking:
+        candidate.lead = ACCEPT * candidate.prior / (factor * background)
 
 
 def tied_labels(ranking: list[Candidate]) -> list[str]:

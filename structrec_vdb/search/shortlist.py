@@ -19,7 +19,9 @@ Scores = dict[int, float]
 
 # A filter that leaves at most this many pictures is applied inside the search of parts, which then scans theirs.
 FEW_PICTURES = 32
-MAX_RESULTS = 16_000
+# Bounds on the pictures read to find enough labels, where a few labels have nearly all.
+MAX_RESULTS = 1000
+MAX_OTHERS = 2000
 
 
 class Shortlister:
@@ -72,13 +74,21 @@ class Shortlister:
         each = None if self.filter or self.search.per_picture else 3
         return self._allowed({serial: float(scores[row]) for row in best for serial in pictures[row][:each]})
 
-    def any_others(self) -> Iterable[Record]:
-        """Every allowed picture, to fill a ranking that the searches leave short."""
-        return self.catalogue.scan([*self.filter, having(ANSWERS)], page=100)
+    def others(self, ranked: list[Record]) -> list[Record]:
+        """Allowed pictures that fill a ranking which the searches leave short."""
+        found = {self._place(record): record for record in ranked}
+        for record in islice(self.catalogue.scan([*self.filter, having(ANSWERS)], page=100), MAX_OTHERS):
+            if len(found) == self.search.top:
+                break
+            found.setdefault(self._place(record), record)
+        return list(found.values())[len(ranked) :]
 
     def distinct(self, serials: Iterable[int]) -> int:
         """How many places in the ranking the pictures take."""
-        return len({serial if self.search.per_picture else self.records[serial].label for serial in serials})
+        return len({self._place(self.records[serial]) for serial in serials})
+
+    def _place(self, record: Record) -> int | str:
+        return record.serial if self.search.per_picture else record.label
 
     @property
     def parts_are_filtered(self) -> bool:

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array
-from ..features.detectors import Detector
-from ..features.extract import Features, extract
-from ..geometry.outline import corners, outline, project, scaling
+from ..features.detectors import DETECTORS
+from ..features.extract import Features, extract, for_area
+from ..geometry.outline import outline, project, scaling
 from ..geometry.verify import Verified
-from ..pictures.decode import Decoded
+from ..pictures.decode import Box, Decoded, Source, decode
 from ..results import Outline
-from ..settings import Selection
+from ..settings import Settings
 
 
 @dataclass(frozen=True)
@@ -23,27 +23,32 @@ class View:
     decoded: Decoded
     mirrored: bool = False
 
-    @classmethod
-    def of(
-        cls,
-        decoded: Decoded,
-        size: int,
-        detector: Detector,
-        mirrored: bool = False,
-        count: int | None = None,
-        selection: Selection = "significance",
-    ) -> "View":
-        """Look at a picture at `size`."""
-        pixels = decoded.at(size)
-        pixels = np.ascontiguousarray(pixels[:, ::-1]) if mirrored else pixels
-        return cls(extract(pixels, detector, count, selection), decoded, mirrored)
-
     @property
     def frame(self) -> Array:
         """The homography from the features' pixels to the upright picture's full-size ones."""
         x, y, width, height = self.decoded.box
         across, down = width / self.features.size[0], height / self.features.size[1]
         return scaling(-across, down, x + width, y) if self.mirrored else scaling(across, down, x, y)
+
+
+class Subject:
+    """A picture to look at, which is decoded once for all sizes up to `largest`."""
+
+    def __init__(self, source: Source, settings: Settings, largest: int, region: Box | None = None) -> None:
+        self.source, self.settings, self.largest, self.region = source, settings, largest, region
+        self._decoded: Decoded | None = None
+
+    def decode(self) -> Decoded:
+        """Read the picture."""
+        return decode(self.source, self.largest, self.region)
+
+    def view(self, size: int, usual: int, mirrored: bool) -> View:
+        """Look at `size`, with `usual` features for the usual area unless the settings equalise them."""
+        self._decoded = self._decoded or self.decode()
+        pixels, settings = self._decoded.at(size), self.settings
+        pixels = np.ascontiguousarray(pixels[:, ::-1]) if mirrored else pixels
+        count = settings.features or for_area(usual, (pixels.shape[1], pixels.shape[0]))
+        return View(extract(pixels, DETECTORS[settings.detector], count, settings.selection), self._decoded, mirrored)
 
 
 @dataclass(frozen=True)
@@ -83,12 +88,6 @@ class Sighting:
             "mirrored": self.view.mirrored,
             "points": np.column_stack([here.real, here.imag, there.real, there.imag]).tolist(),
         }
-
-    @property
-    def frame_outline(self) -> Array:
-        """The corners of the part of the query that was searched."""
-        x, y, width, height = self.view.decoded.box
-        return np.asarray(corners((width, height)) + complex(x, y))
 
     @property
     def _reference_frame(self) -> Array:

@@ -1,0 +1,63 @@
+"""What consolidation makes of a picture's features."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Array, nearest
+from ..features.extract import Features
+from ..features.packing import unpack
+from ..parts.ids import feature_of, owner_of, strength_of, views_of
+from ..pictures.decode import Source, digest
+from .catalogue import Catalogue
+from .consolidation import part_count
+from .offers import describe
+from .records import Record, key
+
+_ROLES = ("parts", "pruned")
+
+
+class Inspected(NamedTuple):
+    """A picture's features, each with its part's strength: -1 where that is pruned, and 0 where it has none."""
+
+    features: Features
+    strengths: Array
+    enrolled: bool
+
+
+def inspect(catalogue: Catalogue, source: Source) -> Inspected:
+    """An enrolled picture's own parts, or for another picture the stored parts that its features match."""
+    content = digest(source)
+    for record in catalogue.with_keys([key("digest", content)]).values():
+        for _, features in catalogue.features([record.serial]):
+            return Inspected(features, _own(catalogue, record, features), True)
+    detector = catalogue.detector
+    features = unpack(describe(source, content, catalogue.settings), detector)
+    strengths = np.zeros(len(features), np.int64)
+    within = detector.score(catalogue.settings.merge_distance or detector.merge_distance)
+    hits = [
+        catalogue.store.nearest(catalogue[r], detector.indexed(features.descriptors), 1, within=within) for r in _ROLES
+    ]
+    (parts, near), (_, pruned_near) = ((ids[:, 0], distances[:, 0]) for ids, distances in hits)
+    strengths[parts >= 0] = strength_of(parts[parts >= 0])
+    strengths[pruned_near < near] = -1
+    return Inspected(features, strengths, False)
+
+
+def _own(catalogue: Catalogue, record: Record, features: Features) -> Array:
+    strengths = np.zeros(len(features), np.int64)
+    if not record.group or not len(features):
+        return strengths
+    points = [p for r in _ROLES for p in catalogue.store.scan(catalogue[r], [("picture", record.group)], vectors=True)]
+    points = [p for p in points if views_of(np.array(p.id)) >> record.group.index(record.serial) & 1]
+    ids = np.array([point.id for point in points], np.int64)
+    marks = np.where(["rival" in point.payload for point in points], -1, strength_of(ids))
+    owned = owner_of(ids) == record.serial
+    strengths[feature_of(ids[owned])] = marks[owned]
+    # The rest were merged into parts that others own, and each lies nearest to its own.
+    rest = np.flatnonzero(strengths[: part_count(features, catalogue.settings)] == 0)
+    if len(rest):
+        vectors = np.array([point.vector for point in points], np.float32)
+        mine = catalogue.detector.indexed(features.descriptors[rest]).astype(np.float32)
+        strengths[rest] = marks[nearest(mine, vectors)[0][:, 0]]
+    return strengths

@@ -1,0 +1,124 @@
+"""Draw matches and features."""
+
+import io
+from collections.abc import Callable, Sequence
+
+import cv2
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from ..arrays import Array
+from ..errors import InputError
+from ..features.extract import Features
+from ..pictures.decode import Source, decode
+from ..results import Answer, Match, Picture
+from ..text import printable
+
+HEIGHT = 640
+MARGIN = 16
+MAX_LINES = 40  # more hide the pictures
+PAPER = (250, 249, 246)
+COLOURS = ((0, 200, 120), (255, 140, 0), (40, 140, 255), (235, 60, 160), (240, 210, 0), (150, 90, 255))
+PRUNED, UNUSED = (255, 50, 50), (170, 170, 170)
+
+Lookup = Callable[[str], tuple[Picture, bytes]]
+"""An enrolled picture and its stored thumbnail, by id."""
+
+
+def preview(source: Source, size: tuple[int, int]) -> Image.Image:
+    """A picture, upright and scaled to fit `size`."""
+    image = Image.fromarray(decode(source, max(size)).pixels)
+    factor = min(size[0] / image.width, size[1] / image.height)
+    return image.resize((max(1, round(image.width * factor)), max(1, round(image.height * factor))))
+
+
+def enrolled_preview(picture: Picture, thumbnail: bytes, size: tuple[int, int]) -> Image.Image:
+    """An enrolled picture from its file, or from its thumbnail where that is missing."""
+    for path in picture.paths:
+        try:
+            return preview(path, size)
+        except InputError:
+            continue
+    return preview(thumbnail, size)
+
+
+def shown_matches(answer: Answer) -> list[Match]:
+    """The matches that an answer asserts."""
+    if answer.objects is not None:
+        return answer.objects
+    return [match for match in answer.matches if match.label in (answer.label, *answer.tied)][: len(answer.tied) or 1]
+
+
+def draw_answer(source: Source, answer: Answer, lookup: Lookup) -> Image.Image:
+    """The photo with its outlines, beside the matched pictures, with lines between the matching points."""
+    photo, matches = preview(source, (2 * HEIGHT, HEIGHT)), shown_matches(answer)
+    scale = photo.width / (answer.size or photo.size)[0]
+    for number, match in enumerate(matches):
+        if match.outline:
+            corners = [(x * scale, y * scale) for x, y in match.outline]
+            ImageDraw.Draw(photo).line([*corners, corners[0]], COLOURS[number % len(COLOURS)], 4, joint="curve")
+    beside = [(match, *lookup(match.id)) for match in matches[: len(COLOURS)]]
+    slot = (HEIGHT + MARGIN) // max(1, len(beside))
+    previews = [enrolled_preview(picture, thumbnail, (HEIGHT, slot - MARGIN)) for _, picture, thumbnail in beside]
+    width = photo.width + max((MARGIN + image.width for image in previews), default=0)
+    canvas = Image.new("RGB", (width, HEIGHT if beside else photo.height), PAPER)
+    canvas.paste(photo)
+    pen, left = ImageDraw.Draw(canvas, "RGBA"), photo.width + MARGIN
+    for number, ((match, picture, _), image) in enumerate(zip(beside, previews, strict=True)):
+        colour, top, factor = COLOURS[number], number * slot, image.width / picture.width
+        canvas.paste(image, (left, top))
+        for x, y, u, v in match.points[:: 1 + len(match.points) * len(beside) // MAX_LINES]:
+            ends = [(x * scale, y * scale), (left + u * factor, top + v * factor)]
+            pen.line(ends, (*colour, 150))
+            for end in ends:
+                pen.circle(end, 3, colour)
+        _caption(pen, (left, top), f"{match.label}  {match.confidence:.2f}", colour)
+    if not matches:
+        _caption(pen, (0, 0), answer.status, UNUSED)
+    return canvas
+
+
+def draw_features(source: Source, features: Features, strengths: Array | None = None) -> Image.Image:
+    """Keypoints as circles. Of `strengths`, -1 marks a pruned feature and 0 one that is no part."""
+    pixels = np.array(preview(source, (1280, 1280)))
+    scale = pixels.shape[1] / features.size[0]
+    marks = np.ones(len(features), int) if strengths is None else strengths
+    for index in np.argsort(abs(marks) + 2 * (marks < 0), kind="stable"):
+        point, frame, strength = features.points[index] * scale, features.frames[index] * scale / 2, marks[index]
+        colour = PRUNED if strength < 0 else UNUSED if strength == 0 else COLOURS[0] if strength == 1 else COLOURS[4]
+        centre, tip = ((round(each.real), round(each.imag)) for each in (point, point + frame))
+        cv2.circle(pixels, centre, round(abs(frame)), colour, 1 if strength in (0, 1) else 2, cv2.LINE_AA)
+        cv2.line(pixels, centre, tip, colour, 1, cv2.LINE_AA)
+        if strength > 1:
+            cv2.putText(pixels, str(strength), tip, cv2.FONT_HERSHEY_SIMPLEX, 0.45, colour, 1, cv2.LINE_AA)
+    return Image.fromarray(pixels)
+
+
+def draw_heat_map(labels: Sequence[str], counts: Array) -> Image.Image:
+    """Labels down and clusters across, each row scaled to its greatest count."""
+    row, font = 16, ImageFont.load_default(12)
+    shades = (255 * counts / np.maximum(counts.max(axis=1, keepdims=True), 1)).astype(np.uint8)
+    cells = Image.fromarray(cv2.applyColorMap(shades, cv2.COLORMAP_VIRIDIS)[..., ::-1])
+    cells = cells.resize((cells.width * max(1, min(60, 1200 // cells.width)), cells.height * row), Image.Resampling.BOX)
+    names = [printable(label)[:40] for label in labels]
+    left = round(max(font.getlength(name) for name in names)) + MARGIN
+    canvas = Image.new("RGB", (left + max(cells.width, 160), cells.height + row), PAPER)
+    canvas.paste(cells, (left, row))
+    pen = ImageDraw.Draw(canvas)
+    pen.text((left, 1), f"clusters 1 to {counts.shape[1]}", "black", font)
+    for number, name in enumerate(names, 1):
+        pen.text((4, number * row + 1), name, "black", font)
+    return canvas
+
+
+def jpeg(image: Image.Image) -> bytes:
+    """An image as JPEG."""
+    buffer = io.BytesIO()
+    image.save(buffer, "JPEG", quality=85)
+    return buffer.getvalue()
+
+
+def _caption(pen: ImageDraw.ImageDraw, corner: tuple[int, int], text: str, colour: tuple[int, int, int]) -> None:
+    font, text, at = ImageFont.load_default(20), printable(text), (corner[0] + 8, corner[1] + 4)
+    pen.rectangle((*corner, at[0] + font.getlength(text) + 8, corner[1] + 32), colour)
+    pen.text(at, text, "black", font)
