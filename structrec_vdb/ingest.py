@@ -74,7 +74,7 @@ class Ingest:
         for points in batches(self.catalogue.store.scan(inbox, page=BATCH), BATCH):
             offers = [Offer.model_validate(point.payload) for point in points]
             for offer in offers:
-                offer.source = offer.file and offer.file.path
+                offer.source = offer.file.path if offer.file else None
             self._admit(offers)
             self.catalogue.store.delete(inbox, [point.id for point in points])
         for offers in self._offers(total):

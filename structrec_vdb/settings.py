@@ -52,20 +52,20 @@ class Settings(Options):
     """How pictures are described and consolidated. A database records them; `rebuild` changes them."""
 
     detector: DetectorName = "sift"
-    size: int = Field(320, ge=64, le=2048)
+    size: int = Field(default=320, ge=64, le=2048)
     """Pictures are scaled to the area of a 4:3 picture this wide. 640 finds smaller crops, at four times the cost."""
-    features: int | None = Field(None, ge=1, le=MAX_FEATURES)
+    features: int | None = Field(default=None, ge=1, le=MAX_FEATURES)
     """The most features a picture, all of which become parts. By default it follows the picture's area."""
     selection: Selection = "significance"
     """Which features a picture keeps when it has too many."""
     parts: bool = True
     """Without parts only histograms are searched, which costs much less to build and to hold."""
     prune: bool = True
-    prune_distance: float | None = Field(None, gt=0, le=1)
+    prune_distance: float | None = Field(default=None, gt=0, le=1)
     """Parts of two labels that are closer are pruned. Descriptors have length 1; the default is the detector's."""
     merge: Merge = "views"
     """`views` merges features that are one point of the thing in several pictures; `all` merges any that match."""
-    merge_distance: float | None = Field(None, gt=0, le=1)
+    merge_distance: float | None = Field(default=None, gt=0, le=1)
 
 
 EXTRACTION_SETTINGS = ("detector", "size", "features", "selection")
@@ -74,8 +74,8 @@ EXTRACTION_SETTINGS = ("detector", "size", "features", "selection")
 class Cluster(Options):
     """How a server lays out a new database."""
 
-    shards: int = Field(1, ge=1)
-    replicas: int = Field(1, ge=1)
+    shards: int = Field(default=1, ge=1)
+    replicas: int = Field(default=1, ge=1)
     on_disk: bool = False
     """Keep vectors and their indexes on disk, and only cache them in memory."""
 
@@ -86,18 +86,18 @@ class Training(Options):
     algorithm: Algorithm = "kmeans"
     words: int | Literal["labels"] | None = None
     """By default two large product tables. `labels` is the paper's case k = J."""
-    noise: float = Field(0, ge=0, lt=1)
+    noise: float = Field(default=0, ge=0, lt=1)
     """The share of features, those farthest from every centre, that is left out as noise."""
     resume: bool = False
     """Start from the current words."""
-    seed: int = Field(0, ge=0, lt=1 << 32)
+    seed: int = Field(default=0, ge=0, lt=1 << 32)
 
 
 class Search(Options):
     """How a query is answered."""
 
     method: Method = "auto"
-    top: int = Field(5, ge=1, le=1000)
+    top: int = Field(default=5, ge=1, le=1000)
     where: Where = Field(default_factory=dict)
     """Metadata, `label` or `id` that a picture must have. A list allows any of its values."""
     all: bool = False
@@ -108,13 +108,13 @@ class Search(Options):
     per_picture: bool = False
     """Rank pictures, not each label's best picture."""
     verify: bool = True
-    neighbours: int = Field(10, ge=1, le=100)
+    neighbours: int = Field(default=10, ge=1, le=100)
     """Parts found for each descriptor. With 1 the votes are summed by label, which is the paper's rule."""
     weighting: Weighting = "damped"
     """How a part's strength weighs its vote."""
 
 
-PLAIN = {"method": "parts", "neighbours": 1, "weighting": "raw", "verify": False}
+PLAIN: dict[str, Any] = {"method": "parts", "neighbours": 1, "weighting": "raw", "verify": False}
 """The consolidation paper's rule, as options of a query."""
 
 

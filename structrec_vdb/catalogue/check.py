@@ -191,8 +191,8 @@ def _mend(catalogue: Catalogue, records: dict[int, Record], findings: _Findings)
             findings.remove.add(serial)
             losses.append(f"the picture {record.id} of {record.label!r} was removed, as {error}; ingest it again")
     catalogue.store.commit()
-    changes = {serial: {"group": []} for serial in findings.derive | findings.describe}
-    removals = {serial: {"status": "removed"} for serial in findings.remove}
+    changes: dict[int, dict[str, object]] = {serial: {"group": []} for serial in findings.derive | findings.describe}
+    removals: dict[int, dict[str, object]] = {serial: {"status": "removed"} for serial in findings.remove}
     catalogue.save(
         records[s].model_copy(update={**change, "dirty": True}) for s, change in (changes | removals).items()
     )

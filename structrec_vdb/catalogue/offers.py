@@ -21,7 +21,7 @@ from .records import File, key, place
 class Offer(Model):
     """A picture that is ready to be admitted, or the reason why not."""
 
-    source: str | None = Field(None, exclude=True)
+    source: str | None = Field(default=None, exclude=True)
     """The path as the user spelled it."""
     row: str | None = None
     label: str | None = None

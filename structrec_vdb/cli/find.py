@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -53,7 +53,12 @@ def query(
     chosen = o.given(
         method=method, top=top, region=parse_region(region), verify=verify, neighbours=neighbours, weighting=weighting
     )
-    flags = {"where": parse_where(where), "all": everything, "mirror": mirror, "per_picture": per_picture}
+    flags: dict[str, Any] = {
+        "where": parse_where(where),
+        "all": everything,
+        "mirror": mirror,
+        "per_picture": per_picture,
+    }
     search = Search(**(PLAIN if plain else {}) | chosen | flags)
     finder = Finder(exclude or ())
     total = sum(1 for _ in finder.entries(sources))

@@ -62,7 +62,7 @@ def evaluate(
 
     Example: structrec evaluate photos/ --holdout 0.5 --method parts,histogram --features 100,400
     """
-    arguments = locals() | {"filter": filtered}
+    arguments: dict[str, Any] = locals() | {"filter": filtered}
     from ..evaluation import sweep
 
     o.one_format(as_json, as_csv)

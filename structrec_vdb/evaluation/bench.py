@@ -30,10 +30,10 @@ KEPT_VIEWS = 1500  # about a megabyte each
 class Damage(Options):
     """What is done to each query."""
 
-    noise: float = Field(0, ge=0)
-    occlusion: float = Field(0, ge=0, le=1)
-    corrupt: float = Field(0, ge=0, le=1)
-    seed: int = Field(0, ge=0)
+    noise: float = Field(default=0, ge=0)
+    occlusion: float = Field(default=0, ge=0, le=1)
+    corrupt: float = Field(default=0, ge=0, le=1)
+    seed: int = Field(default=0, ge=0)
 
 
 class Bench:

@@ -26,12 +26,12 @@ RANKS = 10  # the depth of the ranking that mAP sees
 class Split(Options):
     """Which pictures are enrolled."""
 
-    labels: int | None = Field(None, ge=2)
+    labels: int | None = Field(default=None, ge=2)
     """Use only this many of the labels."""
-    holdout: float = Field(0.25, gt=0, lt=1)
-    unknown: float = Field(0, ge=0, lt=1)
+    holdout: float = Field(default=0.25, gt=0, lt=1)
+    unknown: float = Field(default=0, ge=0, lt=1)
     """The share of the labels that is not enrolled, whose queries should be refused."""
-    seed: int = Field(0, ge=0)
+    seed: int = Field(default=0, ge=0)
 
 
 class Trial(Model):

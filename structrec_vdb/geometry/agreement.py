@@ -63,7 +63,7 @@ def agreement(reference: Features, query: Features, homography: Array, inliers: 
     rows, columns = (inliers.imag / down).astype(int), (inliers.real / across).astype(int)
     near[rows.clip(0, size[1] - 1), columns.clip(0, size[0] - 1)] = 1
     reach = 2 * round(REACH * math.sqrt(overlap)) + 1
-    near = cv2.dilate(near, np.ones((reach, reach), np.uint8)) & mask
+    near = cv2.bitwise_and(cv2.dilate(near, np.ones((reach, reach), np.uint8)), mask)
     (ax, ay), (bx, by) = _edges(first), _edges(warped)
     products = np.stack([ax * bx + ay * by, ax * ax + ay * ay, bx * bx + by * by]).reshape(3, -1)
     everywhere, close = products @ mask.ravel().astype(np.float32), products @ near.ravel().astype(np.float32)

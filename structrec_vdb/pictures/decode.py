@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
 
 import cv2
 import numpy as np
@@ -115,7 +114,7 @@ def digest(source: Source) -> str:
             content.update(image.tobytes())
             return content.hexdigest()
     with _stream(source) as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def is_picture(path: Path) -> bool:
@@ -148,7 +147,7 @@ def _explained() -> Iterator[None]:
 
 
 @contextmanager
-def _stream(source: object) -> Iterator[IO[bytes]]:
+def _stream(source: object) -> Iterator[io.BytesIO | io.BufferedReader]:
     with _explained():
         if isinstance(source, bytes | bytearray | memoryview):
             _check_length(len(source))

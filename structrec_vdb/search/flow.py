@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
+from typing import cast
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from ..geometry.outline import project, within
 from ..geometry.verify import ACCEPT, verify
 from ..pictures.decode import Source, path_of
 from ..results import Answer
-from ..settings import Search
+from ..settings import LabelMethod, Search
 from .ranking import Candidate, judge_by_lead, ranked, same_place, tied_labels
 from .shortlist import Scores, Shortlister
 from .views import Sighting, Subject, View
@@ -42,7 +43,7 @@ MAX_OBJECTS = 64
 
 # What the searches' scores and equal colours are worth in the ranking, in units of evidence.
 WEIGHTS = {"histogram": 2.0, "parts": 5.0}
-COLOUR_WEIGHT = 5.0
+COLOUR_WEIGHT = 2.5
 
 
 class Query:
@@ -80,38 +81,61 @@ class Query:
         if search.all:
             return [WIDE]
         staged = search.verify and search.method in ("auto", *WEIGHTS) and not search.per_picture
-        return [GLANCE, CLOSE] if staged and not self.catalogue.settings.features else [CLOSE]
+        # One method alone has time for a longer shortlist.
+        close = replace(CLOSE, shortlist=20) if self._methods(CLOSE) == ["histogram"] else CLOSE
+        return [GLANCE, close] if staged and not self.catalogue.settings.features else [close]
 
     def _examine(self, view: View, look: Look) -> list[Candidate]:
         """Search and verify. Returns the pictures that were verified, as this view alone sees them."""
-        found = self._search(view.features, look)
+        found: dict[str, Scores] = {}
+        seen: dict[int, Candidate] = {}
+        methods = self._methods(look) if len(view.features) else []
+        for method in methods:
+            found[method] = self._search(method, view.features, look)
+            self.method = "parts" if "parts" in found else method
+            last = method == methods[-1]
+            if self.search.verify:
+                limit = max(look.shortlist, self.search.top * self.search.per_picture) if last else GLANCE.shortlist
+                self._verify_leaders(found, limit, view, seen)
+            if not self._thorough and any(candidate.evidence >= SURE for candidate in seen.values()):
+                break
         self._weigh(found)
-        if not self.search.verify:
-            return []
-        # The searches take turns, since each finds pictures that the other misses.
-        turns = dict.fromkeys(serial for serial in chain(*zip_longest(*found.values())) if serial is not None)
-        shortlist = list(turns)[: max(look.shortlist, self.search.top * self.search.per_picture)]
-        self.packed |= self.catalogue.packed([serial for serial in shortlist if serial not in self.packed])
-        seen: list[Candidate] = []
-        for serial in shortlist:
-            if serial in self.packed and self._contends(self.candidates[serial], seen, found):
-                seen.append(self._verify(self.candidates[serial], view))
-        return seen
+        return list(seen.values())
 
-    def _search(self, features: Features, look: Look) -> dict[str, Scores]:
-        """Each method's scores."""
-        shortlister, method, settings = self.shortlister, self.search.method, self.catalogue.settings
-        count, found = max(self.search.top, look.shortlist), {}
-        if not len(features):
-            return {}
-        if method != "auto" and method != "parts" and method != "histogram":
-            return {method: shortlister.by_label(features, method, count)}
-        if method == "parts" or (method == "auto" and settings.parts and look is not GLANCE):
-            found["parts"] = shortlister.by_parts(features[: settings.features or features.share(look.voters)], count)
-        if method != "parts" or not shortlister.parts_are_filtered:
-            found["histogram"] = shortlister.by_histogram(features, count)
-        self.method = next(iter(found))
-        return found
+    @property
+    def _thorough(self) -> bool:
+        return self.search.all or self.search.per_picture
+
+    def _methods(self, look: Look) -> list[str]:
+        """Cheapest first."""
+        method = self.search.method
+        if method == "auto":
+            return ["histogram", "parts"] if self.catalogue.settings.parts and look is not GLANCE else ["histogram"]
+        return ["parts", "histogram"] if method == "parts" and not self.shortlister.parts_are_filtered else [method]
+
+    def _search(self, method: str, features: Features, look: Look) -> Scores:
+        count = max(self.search.top, look.shortlist)
+        if method == "histogram":
+            return self.shortlister.by_histogram(features, count)
+        if method == "parts":
+            voters = features[: self.catalogue.settings.features or features.share(look.voters)]
+            return self.shortlister.by_parts(voters, count)
+        return self.shortlister.by_label(features, cast(LabelMethod, method), count)
+
+    def _verify_leaders(self, found: dict[str, Scores], limit: int, view: View, seen: dict[int, Candidate]) -> None:
+        """The searches take turns to propose, since each finds pictures that the other misses."""
+        turns = dict.fromkeys(serial for serial in chain(*zip_longest(*found.values())) if serial is not None)
+        waiting = [serial for serial in list(turns)[:limit] if serial not in seen]
+        while waiting := [serial for serial in waiting if self._contends(serial, seen, found)]:
+            if waiting[0] not in self.packed:  # the first alone, as it often settles the query
+                self.packed |= self.catalogue.packed(
+                    [s for s in waiting[: None if seen else 1] if s not in self.packed]
+                )
+            if (serial := waiting.pop(0)) in self.packed:
+                seen[serial] = self._verify(self._candidate(serial), view)
+
+    def _candidate(self, serial: int) -> Candidate:
+        return self.candidates.setdefault(serial, Candidate(self.shortlister.records[serial]))
 
     def _weigh(self, found: dict[str, Scores]) -> None:
         """Make the pictures candidates. Where scores are added to others, each counts from its search's last."""
@@ -123,17 +147,17 @@ class Query:
             for serial, score in scores.items():
                 priors[serial] = priors.get(serial, 0) + weight * (score - floor)
         for serial, prior in priors.items():
-            candidate = self.candidates.setdefault(serial, Candidate(self.shortlister.records[serial]))
+            candidate = self._candidate(serial)
             candidate.prior = max(candidate.prior, prior)
 
-    def _contends(self, candidate: Candidate, seen: list[Candidate], found: dict[str, Scores]) -> bool:
+    def _contends(self, serial: int, seen: dict[int, Candidate], found: dict[str, Scores]) -> bool:
         """Whether verifying a picture could still change the answer."""
-        best = max(seen, key=lambda other: other.evidence, default=None)
-        if best is None or best.evidence < SURE or self.search.all or self.search.per_picture:
+        best = max(seen.values(), key=lambda other: other.evidence, default=None)
+        if best is None or best.evidence < SURE or self._thorough:
             return True
-        own, its = candidate.record.serial, best.record.serial
-        close = any(own in scores and scores[own] >= CONTENDER * scores.get(its, 0) for scores in found.values())
-        return close and candidate.record.label != best.record.label
+        its = best.record.serial
+        close = any(serial in scores and scores[serial] >= CONTENDER * scores.get(its, 0) for scores in found.values())
+        return close and self.shortlister.records[serial].label != best.record.label
 
     def _verify(self, candidate: Candidate, view: View) -> Candidate:
         record, detector = candidate.record, self.catalogue.detector

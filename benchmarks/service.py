@@ -1,0 +1,75 @@
+"""16 clients query the web service, at rest and during an ingest through it, against the batch command."""
+
+import http.client
+import json
+import subprocess
+import threading
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from itertools import cycle
+from pathlib import Path
+
+from common import STRUCTREC, command, report, rows, run_parts
+
+CLIENTS, SECONDS = 16, 60
+
+
+def post(connection: http.client.HTTPConnection, path: str, picture: Path) -> tuple[int, dict]:
+    connection.request("POST", path, picture.read_bytes())
+    response = connection.getresponse()
+    return response.status, json.loads(response.read())
+
+
+def load(port: int, queries: list[dict], batch: dict[str, str | None], adding: list[Path]) -> dict[str, float]:
+    """An answer is wrong if it names a label that neither the truth nor the batch command does."""
+    counts, lock, start = Counter(wrong=0, errors=0, busy=0), threading.Lock(), time.perf_counter()
+    waiting = cycle(queries[step * 101 % len(queries)] for step in range(len(queries)))
+
+    def ask() -> None:
+        connection = http.client.HTTPConnection("127.0.0.1", port)
+        while time.perf_counter() - start < SECONDS:
+            with lock:
+                row = next(waiting)
+            status, answer = post(connection, "/query", row["path"])
+            with lock:
+                counts[{200: "answers", 503: "busy"}.get(status, "errors")] += 1
+                counts["wrong"] += answer.get("label") not in (None, row["label"], batch[str(row["path"])])
+
+    def add() -> None:
+        connection = http.client.HTTPConnection("127.0.0.1", port)
+        for path in adding:
+            if time.perf_counter() - start < SECONDS:
+                status, _ = post(connection, f"/pictures?label=added-{path.stem}", path)
+                with lock:
+                    counts[{200: "added", 503: "busy"}.get(status, "errors")] += 1
+
+    with ThreadPoolExecutor(CLIENTS + 1) as pool:
+        for job in [pool.submit(add), *(pool.submit(ask) for _ in range(CLIENTS))]:
+            job.result()
+    return {**counts, "a_second": counts["answers"] / (time.perf_counter() - start)}
+
+
+def service(shared: Path, folder: Path) -> None:
+    db, queries = folder / "db", rows(shared / "data/suite/queries.csv")
+    command("ingest", shared / "data/suite/gallery.csv", "--db", db)
+    output, seconds, _ = command("query", shared / "data/suite/queries.csv", "--db", db, "--json")
+    batch = {answer["query"]: answer["label"] for answer in map(json.loads, output.splitlines())}
+    report("batch command", a_second=len(queries) / seconds)
+    with subprocess.Popen(
+        [*STRUCTREC, "serve", "--db", db, "--port", "0"], stderr=subprocess.PIPE, text=True
+    ) as server:
+        try:
+            port = int(next(line for line in server.stderr if line.startswith("Serving")).rpartition(":")[2])
+            for name, adding in (
+                ("at rest", []),
+                ("during an ingest", sorted((shared / "data/museum/gallery").iterdir())),
+            ):
+                found = load(port, queries, batch, adding)
+                report(name, **found, share_of_batch=found["a_second"] * seconds / len(queries))
+        finally:
+            server.terminate()
+
+
+if __name__ == "__main__":
+    run_parts(__doc__, service)
