@@ -74,6 +74,7 @@ class Database:
         settings, cluster = settings or Settings(), cluster or Cluster()
         DETECTORS[settings.detector].create(1)  # one that this OpenCV lacks fails before anything is created
         self._store = open_store(location, create, wait) if isinstance(location, str | os.PathLike) else location
+        self._owns_store = self._store is not location
         self._memo, self._writer, self._progress = Memo(), threading.Lock(), progress
         self._answerer = Answerer(self._store, self._memo)
         try:
@@ -96,7 +97,8 @@ class Database:
     def close(self) -> None:
         """Release the database."""
         self._answerer.close()
-        self._store.close()
+        if self._owns_store:
+            self._store.close()
 
     @property
     def location(self) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..arrays import Array
 from ..features.detectors import Detector
 from ..features.extract import Features
 from .agreement import Agreement, agreement
@@ -14,7 +15,7 @@ ACCEPT = 8.0
 """The evidence at which a match is accepted. Unrelated photographs seldom pass 6."""
 
 BELOW_ACCEPT = 0.75 * ACCEPT  # the most that a match can have without a sound outline
-STAMPED = 0.005  # how closely a stamped mark's points follow a scaling, as a share of their spread
+STAMPED = 0.025  # how closely a stamped mark's points follow a scaling, as a share of their spread
 EDGE_WEIGHT = 0.2  # evidence for each unit of correlation times the side of the overlap, in pixels
 
 
@@ -61,15 +62,24 @@ def _only_a_mark(reference: Features, query: Features, edges: Agreement) -> bool
     Depth also spoils the agreement away from the inliers. But two views of a real scene keep their colours, and
     are never related by scaling and shifting alone, as a stamped mark is.
     """
-    if edges.far < 0.1 and edges.far_share > 0.65 and reference.colours @ query.colours < 0.55:
-        return True
-    if edges.far > 0.25 or edges.far_share < 0.45 or (edges.far_area < 0.62 and edges.overall > 0.3):
+    # The less the colours are alike, the better the edges elsewhere must agree.
+    colours = float(reference.colours @ query.colours)
+    if edges.far_share < 0.45 or edges.far > (0.4 if colours < 0.6 else 0.25):
         return False
-    misses = []
-    for p, q in ((reference.points.real, query.points.real), (reference.points.imag, query.points.imag)):
+    if edges.far < 0.1 and edges.far_share > 0.65 and colours < 0.55:
+        return True
+    return (edges.far_area > 0.62 or edges.overall < 0.3) and _stamped(reference.points, query.points)
+
+
+def _stamped(p: Array, q: Array) -> bool:
+    """Whether scaling each axis and shifting takes the points `p` onto `q`."""
+    for _ in range(2):  # the second fit is without the strays that bend the first
         p, q = p - p.mean(), q - q.mean()
-        misses.append(q - p * max(0, p @ q) / max(p @ p, 1e-6))
-    return bool(np.median(np.hypot(*misses)) < STAMPED * np.median(abs(query.points - query.points.mean())) + 0.25)
+        axes = ((p.real, q.real), (p.imag, q.imag))
+        misses = np.hypot(*(b - a * max(0, a @ b) / max(a @ a, 1e-6) for a, b in axes))
+        close = misses <= np.quantile(misses, 0.8)
+        p, q = p[close], q[close]
+    return bool(np.median(misses) < STAMPED * np.median(abs(q)) + 0.6)
 
 
 def confidence(evidence: float) -> float:

@@ -43,7 +43,7 @@ MAX_OBJECTS = 64
 
 # What the searches' scores and equal colours are worth in the ranking, in units of evidence.
 WEIGHTS = {"histogram": 2.0, "parts": 5.0}
-COLOUR_WEIGHT = 2.5
+COLOUR_WEIGHT = 4.0
 
 
 class Query:

@@ -1,0 +1,89 @@
+"""Drawn pictures, and ways to run the command."""
+
+import contextlib
+import io
+import json
+import sys
+from functools import cache
+from typing import NamedTuple
+from unittest import mock
+
+import numpy as np
+
+from structrec_vdb.cli import main
+from structrec_vdb.render import samples
+
+COVERS = 8
+STRUCTREC = [sys.executable, "-m", "structrec_vdb"]
+
+
+@cache
+def _cover(seed):
+    return samples.cover(seed)
+
+
+def cover(seed):
+    return _cover(seed).copy()
+
+
+@cache
+def snap(seed, view=0):
+    """A photo of a cover."""
+    return samples.snapshot(cover(seed), 100 * view + seed)
+
+
+def encoded(image, format="JPEG", **options):
+    buffer = io.BytesIO()
+    image.save(buffer, format, **options)
+    return buffer.getvalue()
+
+
+def saved(image, path, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    image.save(path, **options)
+    return path
+
+
+def covers_in(folder, seeds):
+    for seed in seeds:
+        saved(cover(seed), folder / f"c{seed}.jpg")
+    return folder
+
+
+def corner_error(outline, truth):
+    return np.linalg.norm(np.array(outline) - truth, axis=1).max()
+
+
+def listing(database):
+    """Each picture's label and file names, sorted."""
+    return sorted((p.label, *(path.rpartition("/")[2] for path in p.paths)) for p in database.pictures())
+
+
+class Ran(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def lines(self):
+        return [json.loads(line) for line in self.out.splitlines()]
+
+    @property
+    def json(self):
+        (line,) = self.lines
+        return line
+
+
+def run(*arguments, typed=None):
+    """The command, in this process. With `typed`, standard input is a terminal."""
+    out, err, stdin = io.StringIO(), io.StringIO(), io.StringIO(typed or "")
+    stdin.isatty = lambda: typed is not None
+    with (
+        mock.patch.multiple(sys, argv=["structrec", *map(str, arguments)], stdin=stdin),
+        contextlib.redirect_stdout(out),
+        contextlib.redirect_stderr(err),
+    ):
+        try:
+            main()
+        except SystemExit as stop:
+            return Ran(stop.code or 0, out.getvalue(), err.getvalue())

@@ -1,0 +1,191 @@
+"""Files as people really have them."""
+
+import os
+import struct
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pillow_heif
+import pytest
+from helpers import corner_error, cover, covers_in, encoded, listing, run, saved
+from PIL import Image, ImageDraw
+
+from structrec_vdb import Database, InputError
+from structrec_vdb.pictures.decode import decode
+
+pillow_heif.register_heif_opener()
+FORMATS = Path(__file__).parents[2] / "shared/data/formats"
+
+
+def difference(data, image):
+    return np.abs(decode(data, 640).pixels.astype(int) - np.asarray(image.convert("RGB"))).mean()
+
+
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "JPEG2000", "AVIF", "HEIF"])
+def test_every_format_is_read_by_content(shelf, tmp_path, format):
+    (path := tmp_path / "wrong.PnG").write_bytes(encoded(cover(1), format))
+    assert shelf.query(path).label == "c1"
+
+
+def test_odd_jpegs_and_the_first_of_many_frames():
+    frames = {"save_all": True, "append_images": [cover(2)]}
+    files = [encoded(cover(1), progressive=True), encoded(cover(1).convert("CMYK"))]
+    for data in files + [encoded(cover(1), format, **frames) for format in ("MPO", "TIFF", "GIF", "WEBP")]:
+        assert difference(data, cover(1)) < 8
+
+
+STORED = {
+    0: lambda a: a,
+    1: lambda a: a,
+    2: np.fliplr,
+    3: lambda a: np.rot90(a, 2),
+    4: np.flipud,
+    5: lambda a: a.swapaxes(0, 1),
+    6: np.rot90,
+    7: lambda a: np.rot90(a, 2).swapaxes(0, 1),
+    8: lambda a: np.rot90(a, -1),
+    9: lambda a: a,
+}
+
+
+@pytest.mark.parametrize(
+    ("orientation", "format"), [(n, "JPEG") for n in STORED] + [(6, f) for f in ("TIFF", "PNG", "WEBP", "AVIF", "HEIF")]
+)
+def test_exif_orientation_is_applied_once(orientation, format):
+    exif = Image.Exif()
+    exif[274] = orientation
+    data = encoded(Image.fromarray(STORED[orientation](np.asarray(cover(1)))), format, exif=exif.tobytes())
+    assert decode(data, 64).full_size == (360, 480)
+    assert difference(data, cover(1)) < 8
+
+
+def test_broken_exif_counts_as_upright():
+    assert difference(encoded(cover(1), exif=b"Exif\0\0II*\0\xff\xff\xff\x7fjunk"), cover(1)) < 8
+
+
+@pytest.mark.parametrize(
+    ("kind", "top", "format"), [(np.uint16, 65535, "PNG"), (np.uint16, 4095, "TIFF"), (np.float32, 1, "TIFF")]
+)
+def test_deep_grey_is_the_eight_bit_picture(kind, top, format):
+    grey = cover(1).convert("L")
+    deep = (np.asarray(grey) * (top / 255)).astype(kind)
+    assert difference(encoded(Image.fromarray(deep), format), grey) < 1
+    assert difference(deep, grey) < 1
+
+
+def test_junk_under_transparency_is_not_seen():
+    image, seen = cover(1).convert("RGBA"), cover(1)
+    image.paste((*np.random.default_rng(0).integers(0, 255, 3).tolist(), 0), (0, 0, 100, 480))
+    seen.paste("white", (0, 0, 100, 480))
+    assert difference(encoded(image, "PNG"), seen) == 0
+
+
+@pytest.mark.parametrize(("ink", "paper"), [("black", "white"), ("white", "black")])
+def test_a_plain_logo_on_nothing_stays_visible(ink, paper):
+    mask = cover(1).convert("L").point(lambda value: 255 * (value > 128))
+    logo = Image.new("RGB", mask.size, ink)
+    seen = Image.composite(logo, Image.new("RGB", mask.size, paper), mask)
+    logo.putalpha(mask)
+    assert difference(encoded(logo, "PNG"), seen) == 0
+
+
+def test_pictures_without_texture_are_named_and_stay_unknown(db, tmp_path):
+    flat = Image.new("RGB", (200, 200), "white")
+    ImageDraw.Draw(flat).rectangle((90, 90, 100, 100), "black")
+    plain = {"blank": Image.new("RGB", (300, 200), "grey"), "strip": Image.new("L", (64, 1)), "flat": flat}
+    summary = db.ingest([saved(image, tmp_path / f"{name}.png") for name, image in plain.items()])
+    assert [("texture" in o.note, "narrow" in o.note) for o in summary.problems] == [
+        (True, False),
+        (False, True),
+        (True, False),
+    ]
+    db.add(cover(1), "c1")
+    for method in ("auto", "parts", "histogram", "centres", "integral"):
+        assert [db.query(image, method=method).status for image in plain.values()] == ["unknown"] * 3
+    assert db.query(cover(1), method="histogram").label == "c1"
+    assert db.check().ok
+
+
+def test_a_hundred_megapixels_are_never_decoded_in_full(shelf):
+    data = encoded(cover(1).convert("L").resize((8700, 11600), Image.Resampling.NEAREST))
+    assert decode(data, 320).pixels.size < 8_000_000
+    assert corner_error(shelf.query(data).matches[0].outline, [(0, 0), (8700, 0), (8700, 11600), (0, 11600)]) < 100
+
+
+def test_a_panorama_keeps_its_short_side(db):
+    panorama = Image.new("RGB", (12000, 800))
+    for number in range(20):
+        panorama.paste(cover(number % 10 + 10).resize((600, 800)).rotate(180 * (number > 9)), (600 * number, 0))
+    panorama.paste(cover(1).resize((600, 800)), (6000, 0))
+    db.add(encoded(panorama), "wide")
+    assert corner_error(db.query(cover(1)).matches[0].region, [(6000, 0), (6600, 0), (6600, 800), (6000, 800)]) < 20
+
+
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
+@pytest.mark.parametrize("side", [17_000, 100_000])
+def test_a_header_above_the_limit_is_refused(side):
+    data = bytearray(encoded(cover(1), "PNG"))
+    data[16:24] = struct.pack(">II", side, side)
+    data[29:33] = struct.pack(">I", zlib.crc32(data[12:29]))
+    with pytest.raises(InputError, match="limit of 260 megapixels"):
+        decode(bytes(data), 320)
+
+
+def test_bad_files_are_named_and_only_new_failures_fail(tmp_path):
+    folder = covers_in(tmp_path / "in", [0, 1])
+    (folder / "cut.jpg").write_bytes(encoded(cover(2))[:4000])
+    (folder / "empty.jpg").touch()
+    (folder / "text.png").write_text("hello")
+    (folder / "link.jpg").symlink_to("nowhere")
+    os.mkfifo(folder / "pipe.jpg")
+    first, second = (run("ingest", folder, "--json") for _ in range(2))
+    assert (first.status, first.json["added"], second.status, second.json["known_failures"]) == (1, 2, 0, 5)
+    causes = {Path(problem["source"]).stem: problem["error"] for problem in first.json["problems"]}
+    for name, word in {
+        "cut": "truncated",
+        "empty": "empty",
+        "text": "not a picture",
+        "link": "no such",
+        "pipe": "regular",
+    }.items():
+        assert word in causes[name]
+        assert causes[name] in first.err
+    (folder / "empty.jpg").write_text("now broken otherwise")
+    assert run("ingest", folder).status == 1
+    asked = run("query", folder, "--json")
+    assert (asked.status, [line["status"] for line in asked.lines]) == (1, ["match"] * 2 + ["error"] * 5)
+
+
+def test_junk_is_passed_over_and_raw_is_counted(tmp_path):
+    folder = covers_in(tmp_path / "in", [0])
+    for name in (
+        "._c0.jpg",
+        "@eaDir/t.jpg",
+        "#recycle/t.jpg",
+        "$RECYCLE.BIN/t.jpg",
+        ".thumbnails/t.jpg",
+        "drafts/t.jpg",
+    ):
+        saved(cover(1), folder / name)
+    for name in (".DS_Store", "Thumbs.db", "notes.txt", "a.CR2", "b.cr2", "c.psd"):
+        (folder / name).write_text("P")
+    (folder / "loop").symlink_to(folder)
+    (folder / "up").symlink_to(tmp_path)
+    saved(cover(2), folder / "no extension", format="JPEG")
+    with Database(folder / "my.db", create=True) as database:
+        summary = database.ingest(folder, exclude=["drafts"])
+        assert listing(database) == [("c0", "c0.jpg"), ("no extension", "no extension")]
+    assert (summary.failed, summary.unsupported) == (0, {".cr2": 2, ".psd": 1})
+
+
+@pytest.mark.parametrize("picture", [None, 3, np.zeros(5), np.zeros((4, 4, 2)), np.zeros((0, 0)), b"", "a\0b"])
+def test_what_is_no_picture_is_an_input_error(shelf, picture):
+    with pytest.raises(InputError):
+        shelf.query(picture)
+
+
+@pytest.mark.skipif(not FORMATS.is_dir(), reason="the sample files are not beside the checkout")
+def test_every_sample_file_is_read(db):
+    summary = db.ingest(FORMATS)
+    assert (summary.added, summary.failed) == (len(list(FORMATS.iterdir())), 0)
