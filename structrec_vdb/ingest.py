@@ -1,12 +1,12 @@
 """The flow of an ingest: find, read, admit, settle, and with `sync` remove."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
 from .catalogue import editing, ledger
-from .catalogue.admission import admit
+from .catalogue.admission import admit, note_paths
 from .catalogue.catalogue import Catalogue
 from .catalogue.offers import Offer, prepare
 from .catalogue.records import key_id
@@ -77,7 +77,7 @@ class Ingest:
                 offer.source = offer.file.path if offer.file else None
             self._admit(offers)
             self.catalogue.store.delete(inbox, [point.id for point in points])
-        for offers in self._offers(total):
+        for offers in batches(self._offers(total, postponing=True), BATCH):
             self._admit(offers)
         settle(self.catalogue)
         if self.request.sync:
@@ -86,7 +86,7 @@ class Ingest:
 
     def defer(self, total: int | None) -> Ingested:
         """Only read the pictures, and leave them in the inbox for a writer. Many machines can do this at once."""
-        for offers in self._offers(total):
+        for offers in batches(self._offers(total, postponing=False), BATCH):
             outcomes, points = [], []
             for offer in offers:
                 outcomes.append(Outcome(source=offer.source, status="failed" if offer.error else "deferred"))
@@ -100,7 +100,7 @@ class Ingest:
 
     def preview(self) -> Ingested:
         """Change nothing, and list as `missing` what a sync would remove."""
-        offers = spread(partial(prepare, self.catalogue, describing=False), self._entries())
+        offers = spread(partial(prepare, self.catalogue, describing=lambda offer: False), self._entries())
         present = {offer.digest for offer in offers}
         gone = find_missing(self.catalogue, self.filled, self.unreadable).gone.values()
         return Ingested(missing=[record.picture() for record in gone if record.digest not in present])
@@ -121,16 +121,25 @@ class Ingest:
             if source.is_dir() and not empty:
                 self.filled.append(absolute(source))
 
-    def _offers(self, total: int | None) -> Iterator[list[Offer]]:
+    def _offers(self, total: int | None, postponing: bool) -> Iterator[Offer]:
+        """A file with other content than before comes last, when it is known whether the old content only moved."""
+        catalogue = self.catalogue
         for source in filter(Path.is_dir, self.request.sources):
-            ledger.remember_rule(self.catalogue.store, absolute(source), self.request.label_from)
+            ledger.remember_rule(catalogue.store, absolute(source), self.request.label_from)
 
-        def counted(offers: Iterable[Offer]) -> Iterator[Offer]:
-            for done, offer in enumerate(offers, 1):
-                self.catalogue.progress("Reading pictures", done, total)
+        def read(entry: Entry) -> tuple[Entry, Offer]:
+            return entry, prepare(catalogue, entry, lambda offer: not (postponing and offer.displaces))
+
+        postponed = []
+        for done, (entry, offer) in enumerate(spread(read, self._entries()), 1):
+            catalogue.progress("Reading pictures", done, total)
+            if postponing and offer.displaces:
+                postponed.append((entry, offer))
+            else:
                 yield offer
-
-        return batches(counted(spread(partial(prepare, self.catalogue), self._entries())), BATCH)
+        for batch in batches(postponed, BATCH):
+            note_paths(catalogue, [offer for _, offer in batch])
+        yield from spread(partial(prepare, catalogue), [entry for entry, _ in postponed])
 
     def _admit(self, offers: list[Offer]) -> None:
         catalogue = self.catalogue

@@ -119,7 +119,10 @@ def test_drawings_fall_back_on_the_thumbnail(ingested):
     for file in Path("covers").iterdir():
         file.unlink()
     assert run("query", "snap.jpg", "--draw", ".").status == 0
-    assert Image.open("snap.match.jpg").size == (853 + 16 + 480, 640)
+    assert Image.open("snap.match.jpg").size == (
+        853 + 16 + 234,
+        640,
+    )  # the photo, and two tied pictures one above the other
     assert len(run("duplicates", "--json", "--report", "d.html").json["pictures"]) == 2
     assert Path("d.html").read_text().count("data:image/jpeg") == 2
 

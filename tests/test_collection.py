@@ -85,6 +85,16 @@ def test_two_files_that_swap_names_both_stay(db, photos):
     assert (db.query(snap(0)).label, db.query(snap(1)).label, db.info().images) == ("c1", "c0", 4)
 
 
+def test_renumbered_files_keep_their_explicit_labels(db, photos):
+    db.relabel("c0", "mine")
+    for number in (3, 2, 1, 0):
+        (photos / f"c{number}.jpg").rename(photos / f"c{number + 1}.jpg")
+    saved(cover(9), photos / "c0.jpg")
+    summary = db.ingest(photos)
+    assert (summary.added, summary.replaced, db.query(snap(0)).label) == (1, 0, "mine")
+    assert listing(db) == [("c0", "c0.jpg"), ("c2", "c2.jpg"), ("c3", "c3.jpg"), ("c4", "c4.jpg"), ("mine", "c1.jpg")]
+
+
 def test_a_second_explicit_label_keeps_both(db, tmp_path):
     path = saved(cover(0), tmp_path / "a.jpg")
     db.ingest(path, label="hardback")

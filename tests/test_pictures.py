@@ -29,9 +29,10 @@ def test_every_format_is_read_by_content(shelf, tmp_path, format):
 
 
 def test_odd_jpegs_and_the_first_of_many_frames():
-    frames = {"save_all": True, "append_images": [cover(2)]}
     files = [encoded(cover(1), progressive=True), encoded(cover(1).convert("CMYK"))]
-    for data in files + [encoded(cover(1), format, **frames) for format in ("MPO", "TIFF", "GIF", "WEBP")]:
+    for data in files + [
+        encoded(cover(1), format, save_all=True, append_images=[cover(2)]) for format in ("MPO", "TIFF", "GIF", "WEBP")
+    ]:
         assert difference(data, cover(1)) < 8
 
 
@@ -60,6 +61,7 @@ def test_exif_orientation_is_applied_once(orientation, format):
     assert difference(data, cover(1)) < 8
 
 
+@pytest.mark.filterwarnings("ignore:Corrupt EXIF")
 def test_broken_exif_counts_as_upright():
     assert difference(encoded(cover(1), exif=b"Exif\0\0II*\0\xff\xff\xff\x7fjunk"), cover(1)) < 8
 

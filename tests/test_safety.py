@@ -24,7 +24,7 @@ class Interrupting:
     """A store whose write number `at` is the last."""
 
     def __init__(self, store):
-        self.store, self.at, self.writes = store, None, 0
+        self.store, self.at, self.writes, self.location = store, None, 0, store.location
 
     def __getattr__(self, name):
         def call(*arguments, **options):

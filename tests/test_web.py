@@ -161,7 +161,7 @@ def test_the_page_in_a_browser(client, tmp_path):
 
         page.set_viewport_size({"width": 375, "height": 720})
         page.get_by_role("link", name="Find").click()
-        page.set_input_files("#choose", saved(snap(0), tmp_path / "a.tiff"))
+        page.set_input_files("#choose", saved(snap(0).reduce(2), tmp_path / "a.tiff"))
         expect(page.locator("#verdict")).to_have_text("Harbour")
         page.screenshot(path=shots / "phone.png", full_page=True)
         assert page.evaluate("document.documentElement.scrollWidth") <= 375

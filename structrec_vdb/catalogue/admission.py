@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from ..errors import InputError
 from ..features.packing import Packed
@@ -30,6 +31,16 @@ def admit(catalogue: Catalogue, offers: Sequence[Offer], claimed: set[int]) -> l
             outcomes.append(_failed(offer, str(error)))
     batch.write()
     return outcomes
+
+
+def note_paths(catalogue: Catalogue, offers: Sequence[Offer]) -> None:
+    """Only tell the pictures that the offered files hold of their new paths."""
+    batch = _Batch(catalogue, offers, set())
+    for offer in offers:
+        for record in batch.records.values():
+            if offer.file and record.digest == offer.digest:
+                _note_file(record, offer.file)
+    batch.write()
 
 
 def _failed(offer: Offer, cause: str) -> Outcome:
@@ -182,12 +193,20 @@ class _Batch:
 
 
 def _moved(record: Record) -> bool:
-    return bool(record.files) and not any(os.path.lexists(file.path) for file in record.files)
+    return bool(record.files) and not any(map(_still_there, record.files))
+
+
+def _still_there(file: File) -> bool:
+    try:
+        return Path(file.path).stat().st_size == file.size
+    except OSError:
+        return False
 
 
 def _note_file(record: Record, file: File) -> None:
-    """A new path is a move where old ones are gone, and otherwise a copy."""
+    """A new path is a copy where an old one still holds the picture, and otherwise a move, which leads the list."""
     if _at(record, file):
         record.files = [file if own.place == file.place else own for own in record.files]
     else:
-        record.files = [*(own for own in record.files if os.path.lexists(own.path)), file]
+        files = [*(own for own in record.files if os.path.lexists(own.path)), file]
+        record.files = sorted(files, key=lambda own: own is not file and not _still_there(own))

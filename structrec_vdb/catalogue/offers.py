@@ -1,6 +1,7 @@
 """Read a picture for the collection. This is the costly half of an ingest, and needs no lock."""
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
 
 from pydantic import Field
@@ -32,11 +33,13 @@ class Offer(Model):
     digest: str = ""
     features: Packed | None = None
     """Left out for a file whose content the collection has."""
+    displaces: bool = False
+    """Whether the collection has other content at this path."""
     error: str | None = None
 
 
-def prepare(catalogue: Catalogue, entry: Entry, describing: bool = True) -> Offer:
-    """Check and identify an entry, and describe it if its content is new."""
+def prepare(catalogue: Catalogue, entry: Entry, describing: Callable[[Offer], bool] = lambda offer: True) -> Offer:
+    """Check and identify an entry, and describe it if its content is new and `describing` agrees."""
     offer = Offer(source=path_of(entry.picture), row=entry.row, error=entry.error)
     if offer.source is not None:
         offer.file = File(place=place(offer.source), size=-1, mtime_ns=0)
@@ -52,13 +55,12 @@ def prepare(catalogue: Catalogue, entry: Entry, describing: bool = True) -> Offe
         offer.id = None if entry.id is None else checked_name("id", entry.id)
         if offer.label is None and entry.derived_label:
             offer.derived_label = checked_name("label", entry.derived_label)
-        if offer.file:
-            for record in catalogue.with_keys([key("at", offer.file.path)]).values():
-                if offer.file in record.files:
-                    offer.digest = record.digest
-                    return offer
-        offer.digest = digest(entry.picture)
-        if describing and not (offer.file and catalogue.with_keys([key("digest", offer.digest)])):
+        here = catalogue.with_keys([key("at", offer.file.path)]).values() if offer.file else ()
+        unchanged = next((record.digest for record in here if offer.file in record.files), None)
+        offer.digest = unchanged or digest(entry.picture)
+        offer.displaces = any(record.digest != offer.digest for record in here)
+        known = unchanged or (offer.file and catalogue.with_keys([key("digest", offer.digest)]))
+        if not known and describing(offer):
             offer.features = describe(entry.picture, offer.digest, catalogue.settings)
     except (InputError, UsageError) as error:
         offer.error = str(error)

@@ -12,7 +12,7 @@ import grpc
 from qdrant_client import QdrantClient
 from qdrant_client.common.client_exceptions import ResourceExhaustedResponse
 from qdrant_client.http.exceptions import ResponseHandlingException, UnexpectedResponse
-from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt, wait_exponential_jitter
+from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt, wait_exponential, wait_random
 
 from ..errors import GoneError, StoreError, UsageError
 
@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 TIMEOUT = 60
 ATTEMPTS = 7
-BACKOFF = wait_exponential_jitter(0.25, 8, jitter=0.25)
+BACKOFF = wait_exponential(multiplier=0.25, max=8) + wait_random(0, 0.25)
 
 _FAILURES = (UnexpectedResponse, ResponseHandlingException, ResourceExhaustedResponse, grpc.RpcError, TimeoutError)
 _HTTP_STATUS = {

@@ -44,7 +44,9 @@ class _Manager(BaseManager):
     served: Any
 
 
-_Manager.register("served", Served)
+_Manager.register(
+    "served", Served, exposed=("start", "answer", "add", "remove", "page", "lookup", "labels", "info", "close")
+)
 _held = ExitStack()
 
 
