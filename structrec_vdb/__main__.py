@@ -1,6 +1,22 @@
-"""`python -m structrec_vdb`."""
+"""The start of the `structrec` command, and of `python -m structrec_vdb`."""
 
-from .cli import main
+import gc
+import os
+
+
+def main() -> None:
+    """Run the command. Starting and ending take longer than a query, so the collector sits out both."""
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # looking for them reads every installed package
+    gc.disable()
+    from .cli import main as run
+
+    gc.freeze()
+    gc.enable()
+    try:
+        run()
+    finally:
+        gc.freeze()
+
 
 if __name__ == "__main__":
     main()

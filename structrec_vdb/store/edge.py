@@ -142,7 +142,7 @@ class EdgeStore:
         params, only = edge.SearchParams(protocol.search_effort(count), exact=bool(where)), _filter(where)
         requests = [
             edge.QueryRequest(count, query=edge.Query.Nearest(row), filter=only, score_threshold=within, params=params)
-            for row in vectors.tolist()
+            for row in map(_vector, vectors)
         ]
         with self._shard(name) as shard:
             results = shard.query_batch(edge.QueryBatchRequest(requests)) if requests else []
@@ -256,7 +256,8 @@ def _config(schema: Schema) -> edge.EdgeConfig:
 def _vector(vector: Array | Sparse | None) -> Any:
     if isinstance(vector, Sparse):
         return {SPARSE: edge.SparseVector(vector.indices.tolist(), vector.values.tolist())}
-    return {} if vector is None else vector.tolist()
+    # Edge reads bytes as a sequence of numbers, in half the time of a list.
+    return {} if vector is None else vector.tobytes()
 
 
 def _filter(where: Conditions) -> edge.Filter | None:
