@@ -1,46 +1,42 @@
 """Accuracy and speed on the suite, beside the peers, in one run. Times are of whole commands, start-up included."""
 
 import json
+import shutil
 import statistics
 import subprocess
 import sys
 import time
 from pathlib import Path
+from typing import Any
 
 from common import STRUCTREC, command, on_cores, parser, report, rows, score, scratch
 
 METHODS = {
-    "auto": [],
     "parts": ["--method", "parts"],
     "histogram": ["--method", "histogram"],
     "histogram, unverified": ["--method", "histogram", "--no-verify"],
 }
 
 
-def peer(shared: Path, name: str) -> dict[str, float]:
+def peer(shared: Path, name: str) -> dict[str, Any]:
     arguments = [sys.executable, shared / "bench/peers.py", name, shared / "data/suite"]
     done = subprocess.run(arguments, capture_output=True, text=True, check=True)
-    times = json.loads(done.stderr.splitlines()[-1])
-    report(name, **times, **score(shared, done.stdout.splitlines()))
-    return times
+    return json.loads(done.stderr.splitlines()[-1]) | score(shared, done.stdout.splitlines())
 
 
-def ingest(shared: Path, db: Path, name: str, baseline: float, *options: str) -> float:
+def ingest(shared: Path, db: Path, *options: str) -> dict[str, Any]:
     gallery = shared / "data/suite/gallery.csv"
+    shutil.rmtree(db, ignore_errors=True)
     _, seconds, peak = command("ingest", gallery, "--db", db, *options)
-    each = 1000 * seconds / len(rows(gallery))
-    disk = json.loads(command("info", "--db", db, "--json")[0])["disk_bytes"] / len(rows(gallery)) / 1000
-    report(name, ms=each, times_faster=baseline / each, peak_mb=peak, disk_kb=disk)
-    return each
+    disk, count = json.loads(command("info", "--db", db, "--json")[0])["disk_bytes"], len(rows(gallery))
+    return {"ingest_ms": 1000 * seconds / count, "peak_mb": peak, "disk_kb": disk / count / 1000}
 
 
-def query(shared: Path, db: Path, name: str, baseline: float, *options: str) -> float:
+def query(shared: Path, db: Path, *options: str) -> dict[str, Any]:
     output, seconds, _ = command("query", shared / "data/suite/queries.csv", "--db", db, "--json", *options)
     lines = output.splitlines()
-    mean, median = 1000 * seconds / len(lines), statistics.median(json.loads(line)["elapsed_ms"] for line in lines)
-    ratios = {"times_faster": baseline / mean, "median_times_faster": baseline / median}
-    report(name, mean_ms=mean, median_ms=median, **ratios, **score(shared, lines))
-    return mean
+    median = statistics.median(json.loads(line)["elapsed_ms"] for line in lines)
+    return {"query_ms": 1000 * seconds / len(lines), "median_ms": median} | score(shared, lines)
 
 
 def start_up(shared: Path, db: Path) -> None:
@@ -60,20 +56,38 @@ def start_up(shared: Path, db: Path) -> None:
 
 def main() -> None:
     arguments = parser(__doc__)
-    arguments.add_argument("--peers", nargs="+", default=["faiss"], help="the fastest is the baseline")
+    arguments.add_argument("--peers", nargs="+", default=["faiss"], help="the first is the baseline")
+    arguments.add_argument("--rounds", type=int, default=2, help="each time is the least of the rounds")
     chosen = arguments.parse_args()
-    shared = chosen.shared
+    shared, results = chosen.shared, {}
+
+    def keep(name: str, figures: dict[str, Any]) -> None:
+        before = results.get(name, figures)
+        results[name] = {
+            key: min(value, before[key]) if key.endswith("_ms") else value for key, value in figures.items()
+        }
+
     with scratch() as folder:
+        db = folder / "db"
+        for _ in range(chosen.rounds):
+            with on_cores(1):
+                for name in chosen.peers:
+                    keep(name, peer(shared, name))
+                keep("auto", ingest(shared, db) | query(shared, db))
+                keep("--no-parts", ingest(shared, folder / "light", "--no-parts"))
+            with on_cores(2):
+                keep("two cores", ingest(shared, folder / "two") | query(shared, db))
         with on_cores(1):
-            peers = [peer(shared, name) for name in chosen.peers]
-            ingest_ms, query_ms = peers[0]["ingest_ms"], min(each["query_ms"] for each in peers)
-            one_ingest = ingest(shared, folder / "db", "ingest", ingest_ms)
-            ingest(shared, folder / "light", "ingest --no-parts", ingest_ms, "--no-parts")
-            means = [query(shared, folder / "db", name, query_ms, *options) for name, options in METHODS.items()]
-            start_up(shared, folder / "db")
-        with on_cores(2):
-            ingest(shared, folder / "two", "ingest, two cores against one", one_ingest)
-            query(shared, folder / "db", "auto, two cores against one", means[0])
+            for name, options in METHODS.items():
+                keep(name, query(shared, db, *options))
+            start_up(shared, db)
+    for name, figures in results.items():
+        base = results["auto" if name == "two cores" else chosen.peers[0]]
+        against = {"ingest_ms": "ingest_ms", "query_ms": "query_ms", "median_ms": "query_ms"}
+        ratios = {
+            f"{own[:-3]}_times_faster": base[its] / figures[own] for own, its in against.items() if own in figures
+        }
+        report(name, **figures, **ratios)
 
 
 if __name__ == "__main__":

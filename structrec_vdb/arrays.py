@@ -36,28 +36,38 @@ def squared_distances(a: Array, b: Array) -> Array:
     return result
 
 
-def nearest(vectors: Array, centres: Array, count: int = 1) -> tuple[Array, Array]:
-    """Equation (1) of the quantization paper: each vector's `count` closest centres.
+class Centres:
+    """(k, d) centres, prepared for many searches."""
 
-    Returns their numbers and squared distances, both (n, count) and closest first.
-    """
-    count = min(count, len(centres))
-    numbers = np.empty((len(vectors), count), np.int64)
-    distances = np.empty((len(vectors), count), np.float32)
-    # A constant column folds the centres' lengths into the matrix product.
-    weights = np.vstack([-2 * centres.T, np.einsum("ij,ij->i", centres, centres)], dtype=np.float32)
-    step = max(64, BLOCK // len(centres))
-    for start in range(0, len(vectors), step):
-        span = slice(start, start + step)
-        block = np.ones((len(vectors[span]), len(weights)), np.float32)
-        block[:, :-1] = vectors[span]
-        partial, rows = block @ weights, np.arange(len(block))
-        for rank in range(count):
-            best = numbers[span, rank] = partial.argmin(axis=1)
-            distances[span, rank] = partial[rows, best]
-            partial[rows, best] = np.inf
-        distances[span] += np.einsum("ij,ij->i", block, block)[:, None] - 1
-    return numbers, np.maximum(distances, 0)
+    def __init__(self, centres: Array) -> None:
+        # A last row of their squared lengths meets a column of ones, so one matrix product gives the distances.
+        self._weights = np.vstack([-2 * centres.T, np.einsum("ij,ij->i", centres, centres)], dtype=np.float32)
+
+    def nearest(self, vectors: Array, count: int = 1) -> tuple[Array, Array]:
+        """Equation (1) of the quantization paper: each vector's `count` closest centres.
+
+        Returns their numbers and squared distances, both (n, count) and closest first.
+        """
+        width, centres = self._weights.shape
+        count, step = min(count, centres), max(64, BLOCK // 4 // centres)
+        numbers = np.empty((len(vectors), count), np.int64)
+        distances = np.empty((len(vectors), count), np.float32)
+        for start in range(0, len(vectors), step):
+            span = slice(start, start + step)
+            block = np.ones((len(vectors[span]), width), np.float32)
+            block[:, :-1] = vectors[span]
+            partial, rows = block @ self._weights, np.arange(len(block))
+            for rank in range(count):
+                best = numbers[span, rank] = partial.argmin(axis=1)
+                distances[span, rank] = partial[rows, best]
+                partial[rows, best] = np.inf
+            distances[span] += np.einsum("ij,ij->i", block, block)[:, None] - 1
+        return numbers, np.maximum(distances, 0)
+
+
+def nearest(vectors: Array, centres: Array, count: int = 1) -> tuple[Array, Array]:
+    """`Centres.nearest`, for one search."""
+    return Centres(centres).nearest(vectors, count)
 
 
 def sums_by(groups: Array, vectors: Array, count: int) -> Array:

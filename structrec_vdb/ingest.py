@@ -10,7 +10,7 @@ from .catalogue.admission import admit, note_paths
 from .catalogue.catalogue import Catalogue
 from .catalogue.offers import Offer, prepare
 from .catalogue.records import key_id
-from .catalogue.settle import ADMITTED_AT_ONCE, at_once, settle
+from .catalogue.settle import at_once, settle
 from .catalogue.sync import find_missing
 from .errors import InputError, UsageError
 from .parallel import batches, spread
@@ -26,8 +26,7 @@ Confirm = bool | Callable[[list[Picture]], bool]
 
 MAX_PROBLEMS = 1000
 EXAMPLES = 5
-# An edited file may get a successor for each of its labels, so a batch leaves room among the serials.
-BATCH = ADMITTED_AT_ONCE // 2
+BATCH = 32  # pictures that are committed together; a waiting query gets in after each batch
 
 
 @dataclass(frozen=True)

@@ -160,6 +160,15 @@ def test_check_finds_damage_and_repair_mends_it(damage):
         assert contents(database) == before
 
 
+def test_a_database_that_lost_its_state_is_not_overwritten(db):
+    db.add(cover(0), "c0")
+    db.close()
+    shutil.rmtree(Path(db.location) / "state")
+    with pytest.raises(StoreError, match="lost its state"):
+        Database(db.location, create=True)
+    assert (Path(db.location) / "features-0").is_dir()
+
+
 def test_a_full_disk_is_a_clear_error_and_the_same_command_finishes(db, tmp_path, monkeypatch):
     db.add(cover(0), "c0")
     folder, usage, asked = covers_in(tmp_path / "in", [1, 2]), shutil.disk_usage(tmp_path), itertools.count()

@@ -18,7 +18,7 @@ ID_LENGTH = 12
 
 
 def admit(catalogue: Catalogue, offers: Sequence[Offer], claimed: set[int]) -> list[Outcome]:
-    """Write the records of up to `ADMITTED_AT_ONCE` offers, as pending or dirty.
+    """Write the records of some offers, as pending or dirty.
 
     `claimed` collects the pictures that manifest rows have spoken for, so that a later row adds to them.
     """

@@ -1,6 +1,5 @@
 """A database's collections, as one state point names them."""
 
-import re
 import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -18,7 +17,7 @@ from ..store.protocol import STATE, Conditions, Layout, Point, Store
 from ..words.histogram import Frequencies
 from ..words.vocabulary import Vocabulary
 from .records import Record, having, key_id
-from .state import State, read_state, schemas, write_state
+from .state import GENERATION, State, read_state, schemas, write_state
 
 T = TypeVar("T")
 
@@ -67,6 +66,11 @@ class Catalogue:
         """The database's detector."""
         return DETECTORS[self.settings.detector]
 
+    @property
+    def version(self) -> tuple[str, str]:
+        """Changes with the vocabulary, even if the database is dropped and made again."""
+        return self.state.uuid, self["histograms"]
+
     def reading(self, read: Callable[["Catalogue"], T]) -> T:
         """Read, and start again if a writer replaces the collections meanwhile."""
         catalogue = self
@@ -109,7 +113,7 @@ class Catalogue:
 
     def vocabulary(self) -> Vocabulary:
         """The vocabulary of the current histograms. There is one as soon as `state.words` is not 0."""
-        return self.memo.get("vocabulary", self["histograms"], lambda: Vocabulary.from_arrays(self.blob("vocabulary")))
+        return self.memo.get("vocabulary", self.version, lambda: Vocabulary.from_arrays(self.blob("vocabulary")))
 
     def frequencies(self) -> Frequencies:
         """The words' frequencies, as they were last counted."""
@@ -118,7 +122,7 @@ class Catalogue:
             arrays = self.blob("frequencies")
             return Frequencies(arrays["counts"], int(arrays["pictures"]))
 
-        return self.memo.get("frequencies", (self["histograms"], self.state.counted_at), load)
+        return self.memo.get("frequencies", (self.version, self.state.counted_at), load)
 
     def blob(self, kind: str) -> dict[str, Array]:
         """Arrays that belong to the current histograms."""
@@ -157,6 +161,6 @@ class Catalogue:
         if self.draft:
             return
         for name in self.store.names() - set(self.state.collections.values()):
-            if (parts := re.fullmatch(r"([a-z]+)-\d+", name)) and parts[1] in self.state.collections:
+            if GENERATION.fullmatch(name):
                 self.store.delete(STATE, [key_id(kind, name) for kind in BLOBS])
                 self.store.drop(name)

@@ -9,12 +9,9 @@ from collections.abc import Iterator
 
 from ..parts.merge import split
 from . import histograms
-from .catalogue import Catalogue
+from .catalogue import FEATURES_PAGE, Catalogue
 from .consolidation import consolidate
 from .records import DIRTY, Record, having, tag
-
-ADMITTED_AT_ONCE = 64
-"""The most pictures whose features and records are written before `next_serial` is."""
 
 
 def at_once(catalogue: Catalogue) -> int:
@@ -25,12 +22,15 @@ def at_once(catalogue: Catalogue) -> int:
 def recover(catalogue: Catalogue) -> None:
     """Clear away what an interrupted writer left that no record marks."""
     catalogue.sweep()
-    serial = catalogue.state.next_serial
-    admitted = catalogue.records(range(serial, serial + ADMITTED_AT_ONCE))
-    strays = catalogue.packed(range(serial, serial + ADMITTED_AT_ONCE)).keys() - admitted.keys()
-    catalogue.store.delete(catalogue["features"], list(strays))
-    if admitted:
-        catalogue.state.next_serial = max(admitted) + 1
+    # Features are written first, then records, and last the next serial.
+    state = catalogue.state
+    start = beyond = state.next_serial
+    while written := catalogue.packed(range(beyond, beyond + FEATURES_PAGE)):
+        admitted = catalogue.records(written)
+        catalogue.store.delete(catalogue["features"], list(written.keys() - admitted.keys()))
+        state.next_serial = max([state.next_serial, *(serial + 1 for serial in admitted)])
+        beyond += FEATURES_PAGE
+    if beyond != start:
         catalogue.save_state()
 
 

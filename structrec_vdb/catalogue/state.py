@@ -1,17 +1,20 @@
 """The state point, which names the current collections, and the numbered steps that define its format."""
 
+import re
 import runpy
 import uuid
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from ..errors import FormatError, NotFoundError
+from ..errors import FormatError, NotFoundError, StoreError
 from ..features.detectors import DETECTORS
 from ..settings import Cluster, Model, Settings
 from ..store.protocol import STATE, Layout, Point, Schema, Store
 
 STATE_POINT = 0
+GENERATION = re.compile(r"(inbox|pictures|features|histograms|parts|pruned)-\d+")
+"""The name of a collection that the state may name."""
 
 
 class State(Model):
@@ -93,7 +96,10 @@ def create(store: Store, settings: Settings, cluster: Cluster) -> None:
     store.create(STATE, schemas(settings)[STATE], Layout(**cluster.model_dump()))
     with store.writing():
         if stored_state(store) is None:
-            for leftover in store.names() - {STATE}:  # of an interrupted attempt, perhaps with other settings
+            leftovers = list(filter(GENERATION.fullmatch, store.names()))
+            if any(store.count(name) for name in leftovers):
+                raise StoreError(f"{store.location} has pictures but has lost its state; restore it from a copy")
+            for leftover in leftovers:  # of an interrupted attempt, perhaps with other settings
                 store.drop(leftover)
             start = {"uuid": uuid.uuid4().hex, "settings": settings.model_dump(), "cluster": cluster.model_dump()}
             payload = start | {"format": 0}

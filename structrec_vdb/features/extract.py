@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -37,8 +38,15 @@ class Features:
     """The width and height that `points` refer to."""
     colours: Array
     """(COLOURS,) float32, of length 1."""
-    pixels: Array
-    """(h, w, 3) uint8: the picture, at `size` or smaller."""
+    picture: Array | bytes
+    """The pixels, or a JPEG of them."""
+
+    @cached_property
+    def pixels(self) -> Array:
+        """(h, w, 3) uint8: the picture, at `size` or smaller. Most candidates fail before they need it."""
+        if isinstance(self.picture, bytes):
+            return np.asarray(cv2.imdecode(np.frombuffer(self.picture, np.uint8), cv2.IMREAD_COLOR_RGB))
+        return self.picture
 
     def __len__(self) -> int:
         return len(self.points)

@@ -49,8 +49,7 @@ def unpack(packed: Packed, detector: Detector) -> Features:
         rows = np.frombuffer(b64decode(packed["descriptors"]), np.uint8)
         descriptors = detector.unpacked(rows.reshape(len(points), -1))
     colours = unit(np.frombuffer(b64decode(packed["colours"]), np.uint8).astype(np.float32))
-    pixels = np.asarray(cv2.imdecode(np.frombuffer(thumbnail(packed), np.uint8), cv2.IMREAD_COLOR_RGB))
-    return Features(points, frames, descriptors, (width, height), colours, pixels)
+    return Features(points, frames, descriptors, (width, height), colours, thumbnail(packed))
 
 
 def thumbnail(packed: Packed) -> bytes:

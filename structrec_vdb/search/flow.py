@@ -34,7 +34,8 @@ class Look:
 
 # The glance settles most queries with a quarter of the pixels. All sizes grow with the database's.
 GLANCE = Look(size=160, features=220, voters=64, shortlist=2)
-CLOSE = Look(size=320, features=1000, voters=400, shortlist=10)
+CLOSE = Look(size=320, features=1000, voters=256, shortlist=8)
+ALONE = Look(size=320, features=1000, voters=400, shortlist=14)  # one method has time to try harder
 WIDE = Look(size=480, features=1000, voters=400, shortlist=16)
 
 SURE = 1.75 * ACCEPT  # the evidence that ends the search
@@ -81,8 +82,7 @@ class Query:
         if search.all:
             return [WIDE]
         staged = search.verify and search.method in ("auto", *WEIGHTS) and not search.per_picture
-        # One method alone has time for a longer shortlist.
-        close = replace(CLOSE, shortlist=20) if self._methods(CLOSE) == ["histogram"] else CLOSE
+        close = CLOSE if len(self._methods(CLOSE)) > 1 else ALONE
         return [GLANCE, close] if staged and not self.catalogue.settings.features else [close]
 
     def _examine(self, view: View, look: Look) -> list[Candidate]:

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Hashable
 from typing import NamedTuple
 
 import numpy as np
@@ -51,8 +52,8 @@ def cluster_table(catalogue: Catalogue) -> ClusterTable:
     return ClusterTable(labels=list(labels), counts=counts)
 
 
-def _version(catalogue: Catalogue) -> tuple[int, str]:
-    return catalogue.state.revision, catalogue["histograms"]
+def _version(catalogue: Catalogue) -> Hashable:
+    return catalogue.state.revision, catalogue.version
 
 
 def _labels(catalogue: Catalogue) -> dict[str, list[int]]:

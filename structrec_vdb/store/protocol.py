@@ -120,7 +120,7 @@ def neighbour_arrays(results: Sequence[Sequence[Any]], count: int) -> tuple[Arra
 
 def search_effort(count: int) -> int:
     """HNSW's `ef` for finding `count` neighbours."""
-    return max(16, count)
+    return max(12, count)
 
 
 def stored_point(record: Any) -> Point:

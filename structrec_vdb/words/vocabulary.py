@@ -8,11 +8,12 @@ hundreds of thousands of words that recognition needs for the cost of a thousand
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, nearest
+from ..arrays import Array, Centres
 from ..errors import UsageError
 from ..parallel import spread
 from .quantizers import Quantizer, starting_centres
@@ -50,11 +51,15 @@ class Vocabulary:
         """The (words, d) centres, if the vocabulary is flat."""
         return self.tables[0][0].centres if len(self.tables[0]) == 1 else None
 
+    @cached_property
+    def _prepared(self) -> list[list[tuple[Array, Centres]]]:
+        return [[(at, Centres(centres)) for at, centres in table] for table in self.tables]
+
     def assign(self, descriptors: Array, soft: bool = False) -> tuple[Array, Array]:
         """Words and squared distances, both (tables, n, choices), closest first. Only `soft` gives several choices."""
         all_words, all_distances = [], []
-        for number, table in enumerate(self.tables):
-            found = [nearest(descriptors[:, at], centres, CHOICES if soft else 1) for at, centres in table]
+        for number, (table, prepared) in enumerate(zip(self.tables, self._prepared, strict=True)):
+            found = [centres.nearest(descriptors.take(at, axis=1), CHOICES if soft else 1) for at, centres in prepared]
             words, distances = found[0]
             if len(table) == 2:
                 shape = (len(words), words.shape[1] * found[1][0].shape[1])
