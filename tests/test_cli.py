@@ -163,7 +163,7 @@ def reference():
             else:
                 yield f"## {' '.join([*path, name])}\n\n```text\n{run(*path, name, '--help').out}```\n"
 
-    intro = "# Commands\n\nThis page is each command's `--help`. A test keeps it current; `UPDATE_DOCS=1 make test` rewrites it.\n"
+    intro = "# Commands\n\nEach command's `--help`. A test keeps this page current; `UPDATE_DOCS=1` rewrites it.\n"
     return "\n".join([intro, *walk(typer.main.get_command(app), [])])
 
 

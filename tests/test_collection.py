@@ -8,7 +8,7 @@ import pytest
 from helpers import cover, covers_in, encoded, listing, run, saved, snap
 
 from structrec_vdb import Database, InputError, Item, NotFoundError, Settings, StoreError, UsageError
-from structrec_vdb.catalogue import offers
+from structrec_vdb.catalogue import consolidation, offers
 
 
 @pytest.fixture
@@ -145,6 +145,13 @@ def test_a_part_stays_pruned_while_any_rival_remains(db):
     assert db.info().pruned == 2 * 300
     db.relabel("b", "c")
     assert (db.info().pruned, db.info().parts) == (0, 400)
+
+
+def test_a_large_batch_still_prunes_a_copy_of_a_stored_picture(db, monkeypatch):
+    monkeypatch.setattr(consolidation, "LARGE_BATCH", 0)
+    for label in "ab":
+        db.add(cover(0), label)
+    assert db.info().pruned == 2 * 300
 
 
 def test_removing_needs_a_choice_that_exists(db, photos):

@@ -6,6 +6,7 @@ from helpers import cover, snap
 
 from structrec_vdb import Database, Item, Settings
 from structrec_vdb.arrays import Sparse
+from structrec_vdb.store import open_store, tiers
 from structrec_vdb.store.protocol import Layout, Point, Schema
 
 KEYED = Schema(indexes={"keys": "keyword", "n": "integer"})
@@ -74,6 +75,26 @@ def test_best_ranks_by_dot_product_and_filters_before_the_cut(store):
     query = Sparse(np.array([0, 7]), np.array([1.0, 4.0]))
     assert list(store.best("c", query, 5).items()) == [(1, 9), (2, 2)]
     assert store.best("c", query, 1, [("keys", ["2"])]) == {2: 2}
+
+
+def test_edge_merges_small_segments_and_leaves_a_large_one_alone(tmp_path, monkeypatch):
+    monkeypatch.setattr(tiers, "SMALL_BYTES", 1 << 20)
+    store, random = open_store(tmp_path / "store", True, 1), np.random.default_rng(0)
+    store.create("c", Schema("dense", 128), Layout())
+
+    def add(count):
+        first = store.count("c")
+        store.upsert(
+            "c", (Point(first + n, {}, row) for n, row in enumerate(random.integers(0, 255, (count, 128), np.uint8)))
+        )
+        store.optimize("c")
+        return {path.name for path in (tmp_path / "store/c/segments").iterdir() if (path / "vector_index").exists()}
+
+    large = add(50_000)
+    later = [add(2500) for _ in range(8)]
+    assert all(large < segments and len(segments) <= 6 for segments in later)
+    assert store.count("c") == 70_000
+    store.close()
 
 
 def test_a_whole_life_gives_the_same_answers_on_every_store(store, tmp_path):

@@ -7,13 +7,14 @@ one such rival picture, and is examined again when that picture changes.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from ..arrays import Array
 from ..features.extract import Features
 from ..parallel import batches, spread
-from ..parts.ids import owner_of, strength_of
+from ..parts.ids import feature_of, owner_of, strength_of
 from ..parts.merge import Parts, merge
 from ..parts.prune import rivals, spared
 from ..settings import Settings
@@ -25,6 +26,11 @@ from .records import Record
 USUAL_PARTS = 400
 RIVAL_NEIGHBOURS = 8
 NONE = -1
+
+LARGE_BATCH = 512  # pictures; with more, only some of their parts search the store
+SAMPLED_EVERY = 16
+COMMON = 1.25  # a part is of a common kind if another label's lies within this multiple of the threshold
+COPY_SHARE = 0.3  # of a picture's sampled parts; if more have rivals, all its parts search
 
 
 @dataclass
@@ -109,36 +115,63 @@ def _merged(catalogue: Catalogue, groups: Sequence[Sequence[Record]]) -> Iterato
 
 def _prune(catalogue: Catalogue, placed: _Placed, labels: dict[int, str], changed: list[int]) -> list[Point]:
     """Set the parts' rivals, and return the stored parts that they prune in turn."""
-    detector, store = catalogue.detector, catalogue.store
+    detector, owners = catalogue.detector, owner_of(placed.ids)
     distance = catalogue.settings.prune_distance or detector.prune_distance
-    owners = owner_of(placed.ids)
-    serials, owner_number = np.unique(owners, return_inverse=True)
+    serials, picture = np.unique(owners, return_inverse=True)
     numbers: dict[str, int] = {}
-    label_numbers = np.array([numbers.setdefault(labels[serial], len(numbers)) for serial in serials.tolist()], int)
-    within = rivals(placed.vectors, label_numbers[owner_number], distance / detector.step)
+    label = np.array([numbers.setdefault(labels[serial], len(numbers)) for serial in serials.tolist()], int)[picture]
+    within = rivals(placed.vectors, label, distance / detector.step)
     placed.rivals[within >= 0] = owners[within[within >= 0]]
 
     losers: dict[int, Point] = {}
-    for role in ("parts", "pruned"):
-        if next(store.scan(catalogue[role], page=1), None) is None:
-            continue
-        for start in range(0, len(owners), 4096):
-            catalogue.progress("Pruning parts", start, len(owners))
-            vectors = placed.vectors[start : start + 4096]
-            hits, _ = store.nearest(catalogue[role], vectors, RIVAL_NEIGHBOURS, within=detector.score(distance))
-            rows, columns = np.nonzero((hits >= 0) & ~np.isin(owner_of(hits), changed))
-            found = {
-                point.id: point for point in store.get(catalogue[role], np.unique(hits[rows, columns]).tolist(), True)
-            }
-            for row, hit in zip((start + rows).tolist(), hits[rows, columns].tolist(), strict=True):
-                owner, other = int(owners[row]), found[hit]
-                if other.payload["label"] != labels[owner]:
-                    placed.rivals[row] = other.payload["picture"]
-                    if role == "parts" and not spared(np.array(hit)):
-                        losers[hit] = other._replace(payload=other.payload | {"rival": owner})
-            store.give_way()
+    roles = [role for role in ("parts", "pruned") if next(catalogue.store.scan(catalogue[role], page=1), None)]
+    search = partial(_meet_stored, catalogue, roles, placed, labels, changed, distance, losers)
+    if roles and len(changed) <= LARGE_BATCH:
+        search(np.ones(len(owners), bool))
+    elif roles:
+        # Searching for every part would double the cost of a large ingest. A part with a rival is either of a
+        # common kind, and then has near ones in so large a batch, or of a copy, which a sample gives away.
+        sample = feature_of(placed.ids) % SAMPLED_EVERY == 1
+        first = (
+            sample | (rivals(placed.vectors, label, COMMON * distance / detector.step) >= 0) | ~np.isin(owners, changed)
+        )
+        matched = search(first)
+        copies = np.bincount(picture, matched & sample) > COPY_SHARE * np.bincount(picture, sample)
+        search(copies[picture] & ~first)
     placed.rivals[spared(placed.ids)] = NONE
     return list(losers.values())
+
+
+def _meet_stored(
+    catalogue: Catalogue,
+    roles: list[str],
+    placed: _Placed,
+    labels: dict[int, str],
+    changed: list[int],
+    distance: float,
+    losers: dict[int, Point],
+    chosen: Array,
+) -> Array:
+    """Search the store for the chosen parts' rivals, and add those to `losers`. Returns which parts have one."""
+    store, within, owners = catalogue.store, catalogue.detector.score(distance), owner_of(placed.ids)
+    matched, rows = np.zeros(len(owners), bool), np.flatnonzero(chosen)
+    for start in range(0, len(rows), 4096):
+        catalogue.progress("Pruning parts", start, len(rows))
+        block = rows[start : start + 4096]
+        for role in roles:
+            hits, _ = store.nearest(catalogue[role], placed.vectors[block], RIVAL_NEIGHBOURS, within=within)
+            which, rank = np.nonzero((hits >= 0) & ~np.isin(owner_of(hits), changed))
+            found = {
+                p.id: p for p in store.get(catalogue[role], np.unique(hits[which, rank]).tolist(), role == "parts")
+            }
+            for row, hit in zip(block[which].tolist(), hits[which, rank].tolist(), strict=True):
+                owner, other = int(owners[row]), found[hit]
+                if other.payload["label"] != labels[owner]:
+                    placed.rivals[row], matched[row] = other.payload["picture"], True
+                    if role == "parts" and not spared(np.array(hit)):
+                        losers[hit] = other._replace(payload=other.payload | {"rival": owner})
+        store.give_way()
+    return matched
 
 
 def _points(catalogue: Catalogue, placed: _Placed, chosen: Array, labels: dict[int, str]) -> Iterator[Point]:

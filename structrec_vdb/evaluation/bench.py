@@ -70,7 +70,11 @@ class Bench:
             return answer, searching
 
         one(queries[0])  # loads the indexes, and learns any centres
-        answers, times = zip(*spread(one, queries), strict=True)
+        kept, results = len(self.views), list(spread(one, queries))
+        if kept < len(self.views) < KEPT_VIEWS:
+            # Extraction in between slows the search, which would tell against whichever trial comes first.
+            results = list(spread(one, queries))
+        answers, times = zip(*results, strict=True)
         return list(answers), fmean(times)
 
 

@@ -25,7 +25,7 @@ class Detector:
     """Makes the OpenCV detector, given the most keypoints wanted."""
     dimensions: int
     prune_distance: float
-    """Below this, one or two parts in a hundred find a part of an unrelated picture."""
+    """About three parts in a thousand lie this close to a part of 40 unrelated pictures."""
     merge_distance: float
     """Below this lie most of the descriptors of one point in two views."""
     match_distance: float
@@ -139,6 +139,6 @@ DETECTORS: dict[DetectorName, Detector] = {
     "sift": RootSift(_sift, 128, prune_distance=0.2, merge_distance=0.45, match_distance=0.55, offset=0.25),
     "kaze": Detector(_kaze, 64, prune_distance=0.1, merge_distance=0.35, match_distance=0.5),
     "surf": Detector(_surf, 64, prune_distance=0.1, merge_distance=0.35, match_distance=0.5),
-    "orb": Binary(_orb, 256, prune_distance=0.5, merge_distance=0.85, match_distance=1.0, metric="manhattan"),
-    "akaze": Binary(_akaze, 488, prune_distance=0.45, merge_distance=0.8, match_distance=0.95, metric="manhattan"),
+    "orb": Binary(_orb, 256, prune_distance=0.62, merge_distance=0.85, match_distance=1.0, metric="manhattan"),
+    "akaze": Binary(_akaze, 488, prune_distance=0.62, merge_distance=0.8, match_distance=0.95, metric="manhattan"),
 }

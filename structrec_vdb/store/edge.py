@@ -18,11 +18,11 @@ from ..pictures.sources import DATABASE_MARK
 from ..text import size_of
 from . import protocol
 from .protocol import Conditions, Layout, Point, Schema
+from .tiers import NO_MERGING, segments_wanted
 from .turns import Turns
 
 SPARSE = "words"
-# Each segment adds to a search, and with too few every addition rebuilds a large one.
-SEGMENTS = 4
+CONFIG = "edge_config.json"
 MAX_SEGMENT_KB = 512_000
 LOG_BYTES = 2 << 20  # a log file; Edge's 32 MB would be most of a small database
 # Edge maps its files, so a full disk kills the process. No write starts with less than this to spare.
@@ -72,14 +72,8 @@ class EdgeStore:
                 shard.update(edge.UpdateOperation.create_field_index(field, _INDEXES[kind]))
             shard.flush()
             shard.close()
-            # The Python binding has no option for the log's size, but Edge reads it from this file.
-            file = draft / "edge_config.json"
             log = {"segment_capacity": LOG_BYTES, "segment_queue_len": 0, "retain_closed": 1}
-            config = json.loads(file.read_bytes()) | {"wal_options": log}
-            with file.open("w") as stream:
-                json.dump(config, stream)
-                stream.flush()
-                os.fsync(stream.fileno())
+            _write_config(draft, _read_config(draft) | {"wal_options": log})
             shutil.rmtree(draft / "wal")
             draft.rename(self._folder / name)
 
@@ -114,8 +108,18 @@ class EdgeStore:
     def optimize(self, name: str) -> None:
         with self._shard(name) as shard:
             shard.flush()
+            path = self._folder / name
+            sizes = [_used(segment) for segment in (path / "segments").iterdir() if segment.is_dir()]
             # New segments are built beside those that they replace.
-            self._need(2 * min(_used(self._folder / name), 4 * MAX_SEGMENT_KB * 1000))
+            self._need(2 * min(sum(sizes), 4 * MAX_SEGMENT_KB * 1000))
+            config = _read_config(path)
+            wanted = segments_wanted(sizes, dense=bool(config["vectors"]))
+            if wanted != config["optimizers"]["default_segment_number"]:
+                self._shards.pop(name).close()
+                self._written.discard(name)
+                config["optimizers"]["default_segment_number"] = wanted
+                _write_config(path, config)
+                shard = self._shards[name] = edge.EdgeShard.load(str(path))
             if shard.optimize():
                 shard.flush()
 
@@ -246,11 +250,25 @@ def _config(schema: Schema) -> edge.EdgeConfig:
             protocol.HNSW_M, protocol.HNSW_EF_CONSTRUCT, protocol.FULL_SCAN_KB, payload_m=0
         ),
         optimizers=edge.EdgeOptimizersConfig(
-            default_segment_number=SEGMENTS,
+            default_segment_number=NO_MERGING,
             max_segment_size=MAX_SEGMENT_KB,
             indexing_threshold=protocol.INDEXING_THRESHOLD_KB,
         ),
     )
+
+
+def _read_config(shard: Path) -> dict[str, Any]:
+    return dict(json.loads((shard / CONFIG).read_bytes()))
+
+
+def _write_config(shard: Path, config: dict[str, Any]) -> None:
+    """Change a closed shard's options. The Python binding has none for the log, and cannot change one alone."""
+    draft = shard / f"{CONFIG}.tmp"
+    with draft.open("w") as stream:
+        json.dump(config, stream)
+        stream.flush()
+        os.fsync(stream.fileno())
+    draft.replace(shard / CONFIG)
 
 
 def _vector(vector: Array | Sparse | None) -> Any:
