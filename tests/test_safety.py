@@ -181,6 +181,16 @@ def test_a_full_disk_is_a_clear_error_and_the_same_command_finishes(db, tmp_path
     assert (db.info().images, db.check().ok) == (3, True)
 
 
+def test_a_disk_that_something_else_filled_gives_up_the_reserve(db, tmp_path, monkeypatch):
+    db.add(cover(0), "c0")
+    db.close()
+    reserve, usage = Path(db.location) / "reserve", shutil.disk_usage(tmp_path)
+    assert reserve.stat().st_size == edge.RESERVE_BYTES
+    monkeypatch.setattr(edge.shutil, "disk_usage", lambda path: usage._replace(free=0))
+    with Database(db.location) as database:
+        assert (database.query(cover(0)).label, reserve.exists()) == ("c0", False)
+
+
 def test_a_second_opener_waits_and_then_names_the_holder(db):
     with pytest.raises(BusyError, match=r"held by process \d+"):
         Database(db.location, wait=0.1)

@@ -27,6 +27,8 @@ MAX_SEGMENT_KB = 512_000
 LOG_BYTES = 2 << 20  # a log file; Edge's 32 MB would be most of a small database
 # Edge maps its files, so a full disk kills the process. No write starts with less than this to spare.
 SPARE_BYTES = 24 << 20
+# Even opening a shard writes. A file of this size is given up when something else has filled the disk.
+RESERVE_BYTES = 4 << 20
 
 
 class EdgeStore:
@@ -35,6 +37,7 @@ class EdgeStore:
     def __init__(self, folder: Path, create: bool, wait: float) -> None:
         self._folder = folder.absolute()
         self.location = str(self._folder)
+        self._reserve = self._folder / "reserve"
         self._shards: dict[str, edge.EdgeShard] = {}
         self._written: set[str] = set()
         self._lock = threading.RLock()
@@ -163,6 +166,9 @@ class EdgeStore:
         with self._lock, self._explained():
             self._turns.begin_writing()
         try:
+            with self._explained():
+                if not self._reserve.exists() and self._free() > SPARE_BYTES:
+                    self._reserve.write_bytes(os.urandom(RESERVE_BYTES))
             yield
         finally:
             self._turns.end_writing()
@@ -212,6 +218,8 @@ class EdgeStore:
                 path = self._folder / name
                 if not path.is_dir():
                     raise GoneError(f"{self._folder} has no collection {name}; run `structrec check --repair`")
+                if self._free() < RESERVE_BYTES:
+                    self._reserve.unlink(missing_ok=True)
                 shutil.rmtree(path / "temp_segments", ignore_errors=True)  # what a killed optimize leaves
                 self._shards[name] = edge.EdgeShard.load(str(path))
             yield self._shards[name]
@@ -222,8 +230,11 @@ class EdgeStore:
         shutil.rmtree(path, ignore_errors=True)
         return path
 
+    def _free(self) -> int:
+        return shutil.disk_usage(self._folder).free
+
     def _need(self, size: int) -> None:
-        free = shutil.disk_usage(self._folder).free
+        free = self._free()
         if free < size + SPARE_BYTES:
             raise StoreError(
                 f"the disk of {self._folder} is full: the next step needs {size_of(size + SPARE_BYTES)} and "
