@@ -34,7 +34,9 @@ def load(port: int, queries: list[dict], batch: dict[str, str | None], adding: l
             status, answer = post(connection, "/query", row["path"])
             with lock:
                 counts[{200: "answers", 503: "busy"}.get(status, "errors")] += 1
-                counts["wrong"] += answer.get("label") not in (None, row["label"], batch[str(row["path"])])
+                if answer.get("label") not in (None, row["label"], batch[str(row["path"])]):
+                    counts["wrong"] += 1
+                    report("wrong", query=str(row["path"]), label=answer["label"], confidence=answer["confidence"])
 
     def add() -> None:
         connection = http.client.HTTPConnection("127.0.0.1", port)
