@@ -35,9 +35,8 @@ def inspect(catalogue: Catalogue, source: Source) -> Inspected:
     features = unpack(describe(source, content, catalogue.settings), detector)
     strengths = np.zeros(len(features), np.int64)
     within = detector.score(catalogue.settings.merge_distance or detector.merge_distance)
-    hits = [
-        catalogue.store.nearest(catalogue[r], detector.indexed(features.descriptors), 1, within=within) for r in _ROLES
-    ]
+    vectors = detector.indexed(features.descriptors)
+    hits = [catalogue.store.nearest(catalogue[role], vectors, 1, within=within) for role in _ROLES]
     (parts, near), (_, pruned_near) = ((ids[:, 0], distances[:, 0]) for ids, distances in hits)
     strengths[parts >= 0] = strength_of(parts[parts >= 0])
     strengths[pruned_near < near] = -1

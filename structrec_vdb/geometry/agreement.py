@@ -25,16 +25,14 @@ class Agreement(NamedTuple):
     """Correlations of edges, from -1 to 1, over the area that both pictures show."""
 
     overall: float = 0
-    near: float = 0
-    """Around the inliers."""
     far: float = 0
-    """Elsewhere."""
+    """Away from the inliers."""
     far_share: float = 0
-    """The share of the edges that lie elsewhere."""
+    """The share of the edges that lie there."""
     overlap: int = 0
     """The pixels compared."""
     far_area: float = 0
-    """The share of them that lie elsewhere."""
+    """The share of them that lie there."""
 
 
 def agreement(reference: Features, query: Features, homography: Array, inliers: Array) -> Agreement:
@@ -71,7 +69,6 @@ def agreement(reference: Features, query: Features, homography: Array, inliers: 
     far_share = float(min(elsewhere[1:] / np.maximum(everywhere[1:], 1)))
     return Agreement(
         _correlation(everywhere),
-        _correlation(close),
         _correlation(elsewhere),
         far_share,
         overlap,

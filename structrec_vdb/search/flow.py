@@ -140,10 +140,11 @@ class Query:
     def _weigh(self, found: dict[str, Scores]) -> None:
         """Make the pictures candidates. Where scores are added to others, each counts from its search's last."""
         priors: Scores = {}
+        added = len(found) > 1 or self.search.verify
         for method, scores in found.items():
-            floor = min(scores.values(), default=0) if len(found) > 1 or self.search.verify else 0
+            floor = min(scores.values(), default=0) if added else 0
             spread = max(scores.values(), default=0) - floor
-            weight = WEIGHTS.get(method, 1 / (spread or 1)) if len(found) > 1 or self.search.verify else 1
+            weight = WEIGHTS.get(method, 1 / (spread or 1)) if added else 1
             for serial, score in scores.items():
                 priors[serial] = priors.get(serial, 0) + weight * (score - floor)
         for serial, prior in priors.items():
