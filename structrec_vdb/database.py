@@ -19,7 +19,7 @@ from .catalogue.rebuild import rebuild
 from .catalogue.records import ANSWERS, DIRTY, conditions, having
 from .catalogue.settle import recover, settle
 from .errors import InputError, NotFoundError, UsageError
-from .features.detectors import DETECTORS
+from .features.opencv import surf
 from .features.packing import thumbnail
 from .ingest import Confirm, Ingest, Request, add_offers
 from .parallel import batches, spread
@@ -72,7 +72,8 @@ class Database:
         progress: Progress = silent,
     ) -> None:
         settings, cluster = settings or Settings(), cluster or Cluster()
-        DETECTORS[settings.detector].create(1)  # one that this OpenCV lacks fails before anything is created
+        if settings.detector == "surf":
+            surf.create(1)  # an OpenCV that lacks it fails before anything is created
         self._store = open_store(location, create, wait) if isinstance(location, str | os.PathLike) else location
         self._owns_store = self._store is not location
         self._memo, self._writer, self._progress = Memo(), threading.Lock(), progress

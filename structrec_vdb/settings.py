@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from .errors import UsageError
 from .text import Value
 
-DetectorName = Literal["sift", "orb", "akaze", "kaze", "surf"]
+DetectorName = Literal["rosette", "sift", "orb", "akaze", "kaze", "surf"]
 Selection = Literal["significance", "random"]
 Merge = Literal["views", "all", "off"]
 Algorithm = Literal["kmeans", "kmedian", "fuzzy", "kohonen"]
@@ -51,7 +51,7 @@ class Options(Model):
 class Settings(Options):
     """How pictures are described and consolidated. A database records them; `rebuild` changes them."""
 
-    detector: DetectorName = "sift"
+    detector: DetectorName = "rosette"
     size: int = Field(default=320, ge=64, le=2048)
     """Pictures are scaled to the area of a 4:3 picture this wide. 640 finds smaller crops, at four times the cost."""
     features: int | None = Field(default=None, ge=1, le=MAX_FEATURES)

@@ -11,6 +11,7 @@ from structrec_vdb import Database, Item, Settings
 from structrec_vdb.arrays import nearest, unit
 from structrec_vdb.features.detectors import DETECTORS
 from structrec_vdb.features.extract import Features, extract
+from structrec_vdb.features.opencv import signs
 from structrec_vdb.parts import ids
 from structrec_vdb.parts.merge import merge, split
 from structrec_vdb.parts.prune import rivals
@@ -149,7 +150,7 @@ def test_groups_are_small_and_cover_the_label(digests):
 def test_binary_descriptors_are_compared_by_hamming_distance(name):
     detector = DETECTORS[name]
     raw = np.random.default_rng(0).integers(0, 256, (2, detector.dimensions // 8), np.uint8)
-    hamming, (a, b) = cv2.norm(raw[0], raw[1], cv2.NORM_HAMMING), detector.normalised(raw)
+    hamming, (a, b) = cv2.norm(raw[0], raw[1], cv2.NORM_HAMMING), signs(raw)
     assert np.abs(detector.indexed(a).astype(int) - detector.indexed(b)).sum() == hamming
     assert detector.score(np.linalg.norm(a - b)) == pytest.approx(hamming, abs=1e-3)
 

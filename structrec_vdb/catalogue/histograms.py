@@ -42,7 +42,8 @@ def train_by_itself(catalogue: Catalogue) -> None:
     descriptors = sample(catalogue, serials, SAMPLE_DESCRIPTORS, 0)
     if not len(descriptors):  # blank pictures still have colours
         descriptors = np.zeros((1, catalogue.detector.dimensions), np.float32)
-    install(catalogue, learn(descriptors, None, partial(kmeans, steps=STEPS)), pinned=False)
+    vocabulary = learn(descriptors, None, partial(kmeans, steps=STEPS), tints=catalogue.detector.tints)
+    install(catalogue, vocabulary, pinned=False)
 
 
 def train(catalogue: Catalogue, training: Training) -> Trained:
@@ -58,7 +59,7 @@ def train(catalogue: Catalogue, training: Training) -> Trained:
     if training.resume:
         vocabulary = improve(catalogue.vocabulary(), descriptors, quantizer)
     else:
-        vocabulary = learn(descriptors, words, quantizer, training.seed)
+        vocabulary = learn(descriptors, words, quantizer, training.seed, catalogue.detector.tints)
     install(catalogue, vocabulary.filtering(descriptors, training.noise), pinned=training != Training())
     error = float(vocabulary.errors(descriptors).sum(dtype=np.float64))
     return Trained(

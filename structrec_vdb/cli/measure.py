@@ -29,7 +29,7 @@ def evaluate(
     unknown: Annotated[Values, _swept("The share of the labels that is not enrolled.")] = None,
     labels: Annotated[Values, _swept("Use only this many labels.")] = None,
     seed: Annotated[Values, _swept("For the split, the words and the damage; 0.")] = None,
-    detector: Annotated[Values, _swept("sift, orb, akaze, kaze or surf.")] = None,
+    detector: Annotated[Values, _swept("rosette, sift, orb, akaze, kaze or surf.")] = None,
     size: Annotated[Values, _swept("The width of analysis.")] = None,
     features: Annotated[Values, _swept("Features a picture.")] = None,
     selection: Annotated[Values, _swept("significance or random.")] = None,

@@ -33,7 +33,7 @@ Filters = Annotated[
 ]
 Label = Annotated[str | None, typer.Option(help="Only this label.")]
 
-Detector = Annotated[DetectorName | None, typer.Option(help="The detector of features. A new database takes sift.")]
+Detector = Annotated[DetectorName | None, typer.Option(help="The detector of features. A new database takes rosette.")]
 Size = Annotated[int | None, typer.Option(metavar="PX", help="The width of analysis. A new database takes 320.")]
 FeatureCount = Annotated[int | None, typer.Option(metavar="N", help="Equalise: keep at most N features a picture.")]
 Select = Annotated[Selection | None, typer.Option(help="Which features a picture keeps.")]
@@ -41,8 +41,8 @@ Parts = Annotated[bool | None, typer.Option("--parts/--no-parts", help="Store pa
 Prune = Annotated[bool | None, typer.Option("--prune/--no-prune", help="Prune parts that match across labels.")]
 MergeMode = Annotated[Merge | None, typer.Option(help="Merge a label's parts across views, wherever alike, or not.")]
 Consolidate = Annotated[bool, typer.Option(" /--no-consolidate", help="Neither prune nor merge.", show_default=False)]
-PruneDistance = Annotated[float | None, typer.Option(metavar="D", help="The pruning threshold; 0.2 for sift.")]
-MergeDistance = Annotated[float | None, typer.Option(metavar="D", help="The merging threshold; 0.45 for sift.")]
+PruneDistance = Annotated[float | None, typer.Option(metavar="D", help="The pruning threshold; 0.18 for rosette.")]
+MergeDistance = Annotated[float | None, typer.Option(metavar="D", help="The merging threshold; 0.45 for rosette.")]
 
 Shards = Annotated[int | None, typer.Option(metavar="N", help="Shards of a new database on a server.")]
 Replicas = Annotated[int | None, typer.Option(metavar="N", help="Replicas of a new database on a server.")]

@@ -1,28 +1,27 @@
-"""OpenCV's detectors, each adapted to give descriptors of length 1.
+"""The detectors, and how the descriptors of each are stored and compared.
 
-Bits become ±1/√n, so that the squared distance of two binary descriptors is 4/n times their Hamming distance.
-Everything above this module therefore handles one kind of vector.
+All give descriptors of length 1, so everything above this module handles one kind of vector.
 """
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
-import cv2
 import numpy as np
 
 from ..arrays import Array, unit
-from ..errors import UsageError
 from ..settings import DetectorName
+from . import opencv, rosette
+from .keypoints import Found
 
 
 @dataclass(frozen=True)
 class Detector:
     """A detector of signed float descriptors. Its thresholds are distances between unit vectors."""
 
-    create: Callable[[int], Any]
-    """Makes the OpenCV detector, given the most keypoints wanted."""
+    find: Callable[[Array, Array, int], Found | None]
+    """Given the pixels, their grey and the most features wanted. None is no features."""
     dimensions: int
     prune_distance: float
     """About three parts in a thousand lie this close to a part of 40 unrelated pictures."""
@@ -31,17 +30,13 @@ class Detector:
     match_distance: float
     """Beyond this two descriptors do not match, even where the geometry agrees."""
     metric: Literal["euclid", "manhattan"] = "euclid"
-    offset: float = 0.5
-    """From OpenCV's coordinates to those that count from the picture's corner."""
+    tints: int = 0
+    """How many of the last dimensions are colour."""
 
     @property
     def step(self) -> float:
         """The length that one step of an indexed vector stands for."""
         return 1 / 160
-
-    def normalised(self, raw: Array) -> Array:
-        """OpenCV's descriptors as (n, dimensions) float32."""
-        return unit(raw)
 
     def indexed(self, descriptors: Array) -> Array:
         """The (n, dimensions) uint8 vectors that Qdrant searches."""
@@ -64,17 +59,14 @@ class Detector:
         return np.asarray((np.sqrt(scores) if self.metric == "manhattan" else scores) * self.step)
 
 
-class RootSift(Detector):
-    """SIFT under the Hellinger kernel (Arandjelović and Zisserman), kept at four bits a dimension."""
+class Rooted(Detector):
+    """Square roots of histograms, which are never negative, kept at four bits a dimension."""
 
     LEVELS = 15 / 0.3  # hardly any component exceeds 0.3
 
     @property
     def step(self) -> float:
         return 1 / 512
-
-    def normalised(self, raw: Array) -> Array:
-        return unit(np.sqrt(raw))
 
     def indexed(self, descriptors: Array) -> Array:
         return np.clip(np.rint(descriptors / self.step), 0, 255).astype(np.uint8)
@@ -96,9 +88,6 @@ class Binary(Detector):
     def step(self) -> float:
         return 2 / math.sqrt(self.dimensions)
 
-    def normalised(self, raw: Array) -> Array:
-        return self.unpacked(raw)
-
     def indexed(self, descriptors: Array) -> Array:
         return (descriptors > 0).astype(np.uint8)
 
@@ -106,39 +95,18 @@ class Binary(Detector):
         return np.packbits(descriptors > 0, axis=1)
 
     def unpacked(self, rows: Array) -> Array:
-        return np.asarray((np.unpackbits(rows, axis=1).astype(np.float32) - 0.5) * self.step)
-
-
-def _sift(count: int) -> Any:
-    # A quarter of OpenCV's contrast threshold, since small pictures of dim or plain things have few strong keypoints.
-    return cv2.SIFT.create(count, contrastThreshold=0.01)
-
-
-def _orb(count: int) -> Any:
-    return cv2.ORB.create(count, edgeThreshold=15, fastThreshold=7)
-
-
-def _akaze(count: int) -> Any:
-    return cv2.xfeatures2d.AKAZE.create(threshold=0.0001, max_points=count)
-
-
-def _kaze(count: int) -> Any:
-    return cv2.xfeatures2d.KAZE.create(threshold=0.0001)
-
-
-def _surf(count: int) -> Any:
-    try:
-        return cv2.xfeatures2d.SURF.create(100)
-    except cv2.error:
-        raise UsageError(
-            "SURF is patented, and the published OpenCV wheels leave it out; kaze is its closest free relative"
-        ) from None
+        return opencv.signs(rows)
 
 
 DETECTORS: dict[DetectorName, Detector] = {
-    "sift": RootSift(_sift, 128, prune_distance=0.2, merge_distance=0.45, match_distance=0.55, offset=0.25),
-    "kaze": Detector(_kaze, 64, prune_distance=0.1, merge_distance=0.35, match_distance=0.5),
-    "surf": Detector(_surf, 64, prune_distance=0.1, merge_distance=0.35, match_distance=0.5),
-    "orb": Binary(_orb, 256, prune_distance=0.62, merge_distance=0.85, match_distance=1.0, metric="manhattan"),
-    "akaze": Binary(_akaze, 488, prune_distance=0.62, merge_distance=0.8, match_distance=0.95, metric="manhattan"),
+    "rosette": Rooted(
+        rosette.find, 128, prune_distance=0.18, merge_distance=0.45, match_distance=0.48, tints=rosette.TINTS
+    ),
+    "sift": Rooted(opencv.sift, 128, prune_distance=0.2, merge_distance=0.45, match_distance=0.55),
+    "kaze": Detector(opencv.kaze, 64, prune_distance=0.1, merge_distance=0.35, match_distance=0.5),
+    "surf": Detector(opencv.surf, 64, prune_distance=0.1, merge_distance=0.35, match_distance=0.5),
+    "orb": Binary(opencv.orb, 256, prune_distance=0.62, merge_distance=0.85, match_distance=1.0, metric="manhattan"),
+    "akaze": Binary(
+        opencv.akaze, 488, prune_distance=0.62, merge_distance=0.8, match_distance=0.95, metric="manhattan"
+    ),
 }

@@ -19,7 +19,7 @@ COLOURS = int(np.prod(COLOUR_BINS))
 DARK = 110  # a picture is lifted until two fifths of it are brighter than this
 MIN_SIDE = 16  # narrower pictures have no room for a descriptor
 
-# Freeing one large block raises glibc's threshold for returning memory to the system. Without that, OpenCV's
+# Freeing one large block raises glibc's threshold for returning memory to the system. Without that, the
 # scale pyramid is faulted in afresh for each picture, which doubles the time of detection.
 np.empty(30 << 20, np.uint8)
 
@@ -54,6 +54,10 @@ class Features:
     def __getitem__(self, which: slice | Array) -> "Features":
         return replace(self, points=self.points[which], frames=self.frames[which], descriptors=self.descriptors[which])
 
+    def aside(self, points: Array) -> Array:
+        """How far points are from the picture's centre: 0.5 at the middle of each edge."""
+        return np.asarray(np.hypot(points.real / self.size[0] - 0.5, points.imag / self.size[1] - 0.5))
+
     def share(self, usual: int) -> int:
         """`for_area`, for this picture."""
         return for_area(usual, self.size)
@@ -65,24 +69,12 @@ def extract(
     """At most `count` features of (h, w, 3) uint8 pixels; by default as many as suit their area."""
     size = (pixels.shape[1], pixels.shape[0])
     count = count or for_area(USUAL_FEATURES, size)
-    keypoints, raw = (), None
-    if min(size) >= MIN_SIDE:
-        finder = detector.create(MAX_FEATURES if selection == "random" else count)
-        keypoints, raw = finder.detectAndCompute(_exposed(pixels), None)
-    if raw is None or not keypoints:
-        none = np.zeros(0, np.complex64)
-        return Features(none, none, np.zeros((0, detector.dimensions), np.float32), size, colours(pixels), pixels)
-    points = np.asarray(cv2.KeyPoint.convert(keypoints)).view(np.complex64)[:, 0] + np.complex64(
-        detector.offset * (1 + 1j)
-    )
-    diameter, angle, response = np.array([(k.size, k.angle, k.response) for k in keypoints], np.float32).T
-    # Large keypoints survive blur and distance, so they count for more than their contrast alone.
-    order = np.lexsort((angle, points.real, -response * np.sqrt(diameter)))
-    if selection == "random":
-        order = np.random.default_rng(0).permutation(order)
-    frames = (diameter * np.exp(1j * np.radians(angle))).astype(np.complex64)
-    order = order[:count]
-    return Features(points[order], frames[order], detector.normalised(raw[order]), size, colours(pixels), pixels)
+    wanted = MAX_FEATURES if selection == "random" else count
+    found = detector.find(pixels, _exposed(pixels), wanted) if min(size) >= MIN_SIDE else None
+    none = np.zeros(0, np.complex64)
+    points, frames, descriptors = found or (none, none, np.zeros((0, detector.dimensions), np.float32))
+    features = Features(points, frames, descriptors, size, colours(pixels), pixels)
+    return features[np.random.default_rng(0).permutation(len(points))[:count]] if selection == "random" else features
 
 
 def _exposed(pixels: Array) -> Array:

@@ -47,8 +47,7 @@ def verify(reference: Features, query: Features, detector: Detector) -> Verified
         1, found.support / 4
     )
     # A part of a thing that peeps out at the photo's edge is seldom what the photo is of.
-    centre = query.points[j].mean()
-    aside = math.hypot(centre.real / query.size[0] - 0.5, centre.imag / query.size[1] - 0.5)
+    aside = float(query.aside(query.points[j].mean()))
     evidence *= max(0.4, 1 - 2 * aside * edges.far_share)
     if _only_a_mark(reference[i], query[j], edges):
         doubtful = min(evidence, BELOW_ACCEPT * math.tanh(evidence / ACCEPT / 4) ** 0.25)

@@ -12,6 +12,7 @@ from .ids import owner_of, strength_of, views_of
 
 # The power of strength in a vote. A point seen in several views is likelier to be seen again, but not in proportion.
 STRENGTH_POWER: dict[Weighting, float] = {"damped": 0.25, "raw": 1, "none": 0}
+MARGIN_POWER = 1.5
 
 
 class Votes(NamedTuple):
@@ -51,7 +52,7 @@ def vote(ids: Array, distances: Array, weighting: Weighting) -> Votes:
     if ids.shape[1] > 1:
         last = np.where(valid, distances, 0).max(axis=1, keepdims=True)
         last = np.where(valid[:, -1:], last, last + 0.1)  # in a tiny collection the last neighbour may be right
-        weights = (1 - np.where(valid, distances, 0) / np.maximum(last, 1e-6)) ** 2 + 1e-6
+        weights = (1 - np.where(valid, distances, 0) / np.maximum(last, 1e-6)) ** MARGIN_POWER + 1e-6
         owners = owner_of(ids)
         valid &= ~np.tril(owners[:, :, None] == owners[:, None, :], -1).any(axis=2)
         _, which, hits = np.unique(ids[valid], return_inverse=True, return_counts=True)

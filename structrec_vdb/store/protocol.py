@@ -18,8 +18,9 @@ STATE = "state"
 """The one collection with a fixed name. Its point 0 names the others, and its point 1 is a server's lease."""
 
 # The graph's links a point and its effort in building. A vote needs only most neighbours, so both are low.
-HNSW_M = 8
+HNSW_M = 12
 HNSW_EF_CONSTRUCT = 24
+HNSW_EF = 16
 INDEXING_THRESHOLD_KB = 256  # about five pictures' parts; more unindexed ones slow every search
 FULL_SCAN_KB = 10  # any larger segment is searched through its graph
 
@@ -120,7 +121,7 @@ def neighbour_arrays(results: Sequence[Sequence[Any]], count: int) -> tuple[Arra
 
 def search_effort(count: int) -> int:
     """HNSW's `ef` for finding `count` neighbours."""
-    return max(12, count)
+    return max(HNSW_EF, count)
 
 
 def stored_point(record: Any) -> Point:

@@ -11,7 +11,8 @@ from .vocabulary import Vocabulary
 
 WORD_FEATURES = 550  # of a picture of the usual area; the less significant ones add more noise than signal
 MAIN_COLOURS = 48
-SOFTNESS = 0.03  # a query's further choices of word fade by e for this much more squared distance
+SOFTNESS = 0.025  # a query's further choices of word fade by e for this much more squared distance
+CENTRE_BIAS = 4.0  # people aim at what they mean, so a query's words fade to 1/e at the middle of an edge
 COLOUR_WEIGHT = 2.0  # equal colours score as twice the words that two pictures share by chance
 PRIOR_PICTURES = 20  # imagined unrelated pictures, which keep the chance level sound in a tiny collection
 CLUMPING = 4  # real descriptors meet in a word about this much more often than uniform ones would
@@ -45,19 +46,21 @@ class Frequencies:
 
 def query_vector(features: Features, vocabulary: Vocabulary, frequencies: Frequencies) -> Sparse:
     """The vector to search with. Rare words weigh more, and an unrelated picture scores about 1 on words."""
-    descriptors = features.descriptors[: features.share(WORD_FEATURES)]
+    features = features[: features.share(WORD_FEATURES)]
+    descriptors = features.descriptors
     if vocabulary.centres is not None:
         words, counts = count_words(descriptors, vocabulary)
         values = np.sqrt(counts)
     else:
         choices, distances = vocabulary.assign(descriptors, soft=True)
         signal = distances[..., 0].mean(axis=0) <= vocabulary.radius
-        weights = np.exp((distances[..., :1] - distances) / SOFTNESS)[:, signal].ravel()
+        aside = features.aside(features.points)[:, None]
+        weights = np.exp((distances[..., :1] - distances) / SOFTNESS - CENTRE_BIAS * aside**2)[:, signal].ravel()
         order = np.argsort(-weights)
         words, first = np.unique(choices[:, signal].ravel()[order], return_index=True)
         values = weights[order[first]]
     having = frequencies.counts[words]
-    values = values / (having + 1 + max(1, frequencies.mean))
+    values = values / (having + 0.3 + max(1, frequencies.mean))
     pictures = max(1, frequencies.pictures)
     share = (having + PRIOR_PICTURES * min(1, CLUMPING * frequencies.mean / pictures)) / (pictures + PRIOR_PICTURES)
     chance = values @ share / np.sqrt(max(1, frequencies.mean * vocabulary.words / pictures))

@@ -101,25 +101,26 @@ class Vocabulary:
         return cls(found, int(words), float(radius))
 
 
-def learn(descriptors: Array, words: int | None, quantizer: Quantizer, seed: int = 0) -> Vocabulary:
-    """Learn a vocabulary of `words` words, or the default tables, from (n, d) descriptors in random order."""
-    dimensions = np.arange(descriptors.shape[1])
-    halves = dimensions < len(dimensions) // 2
-    # For SIFT the two splits are the top and bottom of the patch, and its left and right.
-    stripes = dimensions * 8 // len(dimensions) % 2 == 0
+def learn(descriptors: Array, words: int | None, quantizer: Quantizer, seed: int = 0, tints: int = 0) -> Vocabulary:
+    """Learn a vocabulary of `words` words, or the default tables, from (n, d) descriptors in random order.
+
+    Product tables leave out the last `tints` dimensions, since a change of light would move so fine a word.
+    """
+    dimensions = np.arange(descriptors.shape[1] - tints)
+    halves, across = np.array_split(dimensions, 2), np.array_split(np.roll(dimensions, len(dimensions) // 4), 2)
     if words is None:
         count = max(1, min(HALF_CENTRES, len(descriptors) // 2))
-        layout, words = [[halves, ~halves], [stripes, ~stripes]], count**2
+        layout, words = [halves, across], count**2
     elif not 2 <= words <= MAX_WORDS:
         raise UsageError(f"a vocabulary has from 2 to {MAX_WORDS:,} words, not {words:,}")
     elif words <= min(MAX_FLAT, len(descriptors)):
-        count, layout = words, [[dimensions >= 0]]
+        count, layout = words, [[np.arange(descriptors.shape[1])]]
     else:
-        count, layout = math.isqrt(words - 1) + 1, [[halves, ~halves]]
+        count, layout = math.isqrt(words - 1) + 1, [halves]
     if count > len(descriptors):
         raise UsageError(f"{len(descriptors):,} descriptors are too few to learn {words:,} words; add pictures")
     start = starting_centres(descriptors, count, seed)
-    tables = [[Codebook(dimensions[mask], start[:, mask]) for mask in table] for table in layout]
+    tables = [[Codebook(at, start[:, at]) for at in table] for table in layout]
     return improve(Vocabulary(tables, words), descriptors, quantizer)
 
 
