@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..features.packing import Packed
+from ..parts.ids import MAX_SERIAL
 from ..results import Outcome
 from ..store.protocol import Point
 from ..text import Value
@@ -134,6 +135,8 @@ class _Batch:
         return Outcome(source=offer.source, status=status, id=record.id, label=record.label, note=note)  # type: ignore[arg-type]
 
     def _new(self, offer: Offer, features: Packed, old: Record | None) -> Record:
+        if self.next_serial > MAX_SERIAL:
+            raise InputError(f"the database has reached its limit of {MAX_SERIAL:,} pictures ever added")
         serial, self.next_serial = self.next_serial, self.next_serial + 1
         label = offer.label or (old.label if old and old.explicit else None)
         chosen_id = offer.id or (old.id if old and old.named else None)

@@ -45,7 +45,8 @@ class ScaleSpace:
     def __init__(self, grey: Array) -> None:
         self._octaves: list[tuple[Array, Array]] = []
         # The finest blobs are barely wider than a pixel, so the first size lasts for two doublings.
-        level, blur, steps = grey.astype(np.float32), CAMERA_BLUR, 2 * STEPS
+        level: Array = grey.astype(np.float32)
+        blur, steps = CAMERA_BLUR, 2 * STEPS
         while min(level.shape) >= MIN_SIDE:
             blurs = max(blur, FIRST_BLUR) * np.exp2(np.arange(steps + 3) / STEPS)
             octave = np.empty((len(blurs), *level.shape), np.float32)
@@ -91,7 +92,7 @@ class ScaleSpace:
         """
         across = np.stack([frames.real, -frames.imag, blobs.points.real], axis=1) @ grid
         down = np.stack([frames.imag, frames.real, blobs.points.imag], axis=1) @ grid
-        patches = np.empty_like(across)
+        patches: Array = np.empty_like(across)
         starts = np.searchsorted(blobs.levels, np.arange(len(self.levels) + 1)).tolist()
         for level, start, stop in zip(self.levels, starts, starts[1:], strict=False):
             if start < stop:
@@ -106,14 +107,14 @@ def _extrema(octave: Array) -> tuple[tuple[Array, ...], Array]:
     differences = octave[1:] - octave[:-1]
     found = []
     strengths = [np.abs(difference) for difference in differences[:2]]
-    for level in range(1, len(differences) - 1):
-        strengths = [*strengths[-2:], np.abs(differences[level + 1])]
+    for middle in range(1, len(differences) - 1):
+        strengths = [*strengths[-2:], np.abs(differences[middle + 1])]
         below, here, above = strengths
         rival = np.maximum(below, above)
         np.maximum(rival, CONTRAST, out=rival)
         peak = here > rival
         peak &= here >= cv2.dilate(np.maximum(rival, here, out=rival), _NEIGHBOURS)
-        found.append(np.flatnonzero(peak) + level * height * width)
+        found.append(np.flatnonzero(peak) + middle * height * width)
     places = np.concatenate(found)
     level, row, column = np.unravel_index(places, differences.shape)
     inside = (np.minimum(row, height - 1 - row) >= BORDER) & (np.minimum(column, width - 1 - column) >= BORDER)

@@ -51,8 +51,8 @@ def _turns(space: ScaleSpace, blobs: Blobs) -> Array:
     lengths, angles = cv2.cartToPolar(*_gradients(patches, ANGLE_SAMPLES))
     rows = np.arange(len(patches))
     bins = (angles * (ANGLE_BINS / math.tau) + 0.5).astype(np.intp) + rows[:, None] * (ANGLE_BINS + 1)
-    votes = np.bincount(bins.ravel(), (lengths * _ANGLE_WEIGHTS).ravel(), len(rows) * (ANGLE_BINS + 1))
-    votes = votes.reshape(len(rows), -1) @ _SMOOTHING
+    counted = np.bincount(bins.ravel(), (lengths * _ANGLE_WEIGHTS).ravel(), len(rows) * (ANGLE_BINS + 1))
+    votes = counted.reshape(len(rows), -1) @ _SMOOTHING
     best = votes.argmax(axis=1)
     before, peak, after = (votes[rows, (best + side) % ANGLE_BINS] for side in (-1, 0, 1))
     between = (after - before) / 2 / np.maximum(2 * peak - before - after, 1e-9)
@@ -79,7 +79,7 @@ def _pooled(patches: Array) -> Array:
     for diagonal, first, second in ((1, x, y), (3, left, y), (5, left, up), (7, x, up)):
         np.minimum(first, second, out=parts[diagonal])
     flat = parts.reshape(-1, x.shape[1])
-    sums = (cv2.threshold(flat, 0, 0, cv2.THRESH_TOZERO, flat)[1] @ _CELL_WEIGHTS).reshape(8, len(x), -1)
+    sums: Array = (cv2.threshold(flat, 0, 0, cv2.THRESH_TOZERO, flat)[1] @ _CELL_WEIGHTS).reshape(8, len(x), -1)
     sums[1::2] *= math.sqrt(2)
     return np.asarray(sums.transpose(1, 2, 0))
 

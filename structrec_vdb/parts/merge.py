@@ -59,7 +59,8 @@ def merge(serials: Sequence[int], views: Sequence[Features], detector: Detector,
     np.bitwise_or.at(seen_in, member_of, 1 << picture)
     if len(leaders) < len(leader):
         descriptors = unit(sums_by(member_of, descriptors, len(leaders)))
-    ids = part_ids(np.array(serials)[picture[leaders]], feature[leaders], seen_in, strengths)
+    frames = np.concatenate([view.frames for view in views])[leaders]
+    ids = part_ids(np.array(serials)[picture[leaders]], feature[leaders], frames, seen_in, strengths)
     return Parts(ids, detector.indexed(descriptors))
 
 

@@ -8,11 +8,13 @@ import numpy as np
 
 from ..arrays import Array
 from ..settings import Weighting
-from .ids import owner_of, strength_of, views_of
+from .ids import DIRECTIONS, direction_of, directions, owner_of, strength_of, views_of
 
 # The power of strength in a vote. A point seen in several views is likelier to be seen again, but not in proportion.
 STRENGTH_POWER: dict[Weighting, float] = {"damped": 0.25, "raw": 1, "none": 0}
-MARGIN_POWER = 1.5
+MARGIN_POWER = 1.25
+TURN_SPREAD = 0.3  # in radians; how far the turns of true matches scatter about the picture's
+TURNED = 0.5  # most photos are upright, so the votes for any other rotation count this much
 
 
 class Votes(NamedTuple):
@@ -41,20 +43,36 @@ class Votes(NamedTuple):
         return totals
 
 
-def vote(ids: Array, distances: Array, weighting: Weighting) -> Votes:
-    """Weigh the (n, k) neighbours of n descriptors, closest first, where id -1 marks a missing one.
+def vote(ids: Array, distances: Array, frames: Array, weighting: Weighting) -> Votes:
+    """Weigh the (n, k) neighbours of n features, closest first, where id -1 marks a missing one.
 
     With k = 1 this is the paper's vote. With more, a neighbour counts by its margin over the last one, once a
-    picture, and less when many descriptors find it, as they do in repeated texture.
+    picture, by its agreement with the picture's rotation, and less when many features find it, as they do in
+    repeated texture.
     """
     valid = ids >= 0
-    weights = np.ones(ids.shape)
-    if ids.shape[1] > 1:
-        last = np.where(valid, distances, 0).max(axis=1, keepdims=True)
-        last = np.where(valid[:, -1:], last, last + 0.1)  # in a tiny collection the last neighbour may be right
-        weights = (1 - np.where(valid, distances, 0) / np.maximum(last, 1e-6)) ** MARGIN_POWER + 1e-6
-        owners = owner_of(ids)
-        valid &= ~np.tril(owners[:, :, None] == owners[:, None, :], -1).any(axis=2)
-        _, which, hits = np.unique(ids[valid], return_inverse=True, return_counts=True)
-        weights[valid] /= np.sqrt(hits[which])
-    return Votes(ids[valid], weights[valid] * strength_of(ids[valid]) ** STRENGTH_POWER[weighting])
+    weights = strength_of(ids) ** float(STRENGTH_POWER[weighting])
+    if ids.shape[1] == 1:
+        return Votes(ids[valid], weights[valid])
+    last = np.where(valid, distances, 0).max(axis=1, keepdims=True)
+    last = np.where(valid[:, -1:], last, last + 0.1)  # in a tiny collection the last neighbour may be right
+    weights *= (1 - np.where(valid, distances, 0) / np.maximum(last, 1e-6)) ** MARGIN_POWER + 1e-6
+    owners = owner_of(ids)
+    valid &= ~np.tril(owners[:, :, None] == owners[:, None, :], -1).any(axis=2)
+    _, which, hits = np.unique(ids[valid], return_inverse=True, return_counts=True)
+    weights = weights[valid] / np.sqrt(hits[which])
+    turns = (directions(frames)[:, None] - direction_of(ids))[valid] % DIRECTIONS
+    return Votes(ids[valid], weights * _agreement(owners[valid], turns, weights))
+
+
+def _agreement(owners: Array, turns: Array, weights: Array) -> Array:
+    """How well each vote's turn agrees with the rotation that most of its picture's votes have."""
+    pictures, which = np.unique(owners, return_inverse=True)
+    by_turn = np.bincount(which * DIRECTIONS + turns, weights, len(pictures) * DIRECTIONS).reshape(-1, DIRECTIONS)
+    return np.asarray(_AGREEMENT[turns, (by_turn @ _AGREEMENT).argmax(axis=1)[which]])
+
+
+# By turn and rotation. The mean is 0, so the votes that foliage or gravel draw from all directions cancel.
+_angles = np.arange(DIRECTIONS) * 2 * np.pi / DIRECTIONS
+_bell = np.exp((np.cos(_angles[:, None] - _angles) - 1) / TURN_SPREAD**2)
+_AGREEMENT = (_bell - _bell.mean()) / (1 - _bell.mean()) * np.where(_angles, TURNED, 1)

@@ -34,7 +34,7 @@ class Look:
 
 # The glance settles most queries with a quarter of the pixels. All sizes grow with the database's.
 GLANCE = Look(size=160, features=220, voters=64, shortlist=2)
-CLOSE = Look(size=320, features=1000, voters=256, shortlist=8)
+CLOSE = Look(size=320, features=1000, voters=360, shortlist=6)
 ALONE = Look(size=320, features=1000, voters=400, shortlist=14)  # one method has time to try harder
 WIDE = Look(size=480, features=1000, voters=400, shortlist=16)
 
@@ -43,7 +43,7 @@ CONTENDER = 0.5  # once a picture is sure, another is verified only if a search 
 MAX_OBJECTS = 64
 
 # What the searches' scores and equal colours are worth in the ranking, in units of evidence.
-WEIGHTS = {"histogram": 2.0, "parts": 5.0}
+WEIGHTS = {"histogram": 1.0, "parts": 8.0}
 COLOUR_WEIGHT = 4.0
 
 

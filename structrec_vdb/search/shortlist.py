@@ -51,7 +51,7 @@ class Shortlister:
         catalogue, search = self.catalogue, self.search
         vectors = catalogue.detector.indexed(features.descriptors)
         ids, scores = catalogue.store.nearest(catalogue["parts"], vectors, search.neighbours, self._parts_filter)
-        votes = vote(ids, catalogue.detector.distances(scores), search.weighting)
+        votes = vote(ids, catalogue.detector.distances(scores), features.frames, search.weighting)
         owners = votes.by_owner()
         if search.neighbours == 1:
             return self._label_totals(self._allowed(owners))
