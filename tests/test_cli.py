@@ -8,7 +8,7 @@ import pytest
 from helpers import STRUCTREC, cover, covers_in, run, saved, snap
 from PIL import Image
 
-from structrec_vdb.cli import add, app
+from structrec_vdb.cli import add, application
 from structrec_vdb.render.samples import lay
 
 ODD_NAMES = ["two words", "é猫🙂", "[red]x", "<b>x", "=1+1", "\x1b[2Jx", os.fsdecode(b"caf\xe9")]
@@ -164,7 +164,7 @@ def reference():
                 yield f"## {' '.join([*path, name])}\n\n```text\n{run(*path, name, '--help').out}```\n"
 
     intro = "# Commands\n\nEach command's `--help`. A test keeps this page current; `UPDATE_DOCS=1` rewrites it.\n"
-    return "\n".join([intro, *walk(typer.main.get_command(app), [])])
+    return "\n".join([intro, *walk(typer.main.get_command(application()), [])])
 
 
 def test_the_command_reference_is_current(monkeypatch):

@@ -94,31 +94,39 @@ def test_a_vocabulary_has_any_size(words):
     assert vocabulary.words == words > vocabulary.assign(descriptors, soft=True)[0].max()
 
 
-def part(owner, strength=1, feature=0, views=1):
-    return int(ids.part_ids(*map(np.array, (owner, feature, views, strength))))
+def part(owner, strength=1, feature=0, views=1, frame=1):
+    return int(ids.part_ids(*map(np.array, (owner, feature, frame, views, strength))))
 
 
-@given(st.integers(1, 2**32 - 1), st.integers(1, 63), st.integers(0, 8191), st.integers(1, 4095))
-def test_a_parts_id_gives_back_its_fields(owner, strength, feature, views):
-    packed = np.array(part(owner, strength, feature, views))
-    assert [int(f(packed)) for f in (ids.owner_of, ids.strength_of, ids.feature_of, ids.views_of)] == [
-        owner,
-        strength,
-        feature,
-        views,
-    ]
+@given(
+    st.integers(1, ids.MAX_SERIAL), st.integers(1, 63), st.integers(0, 8191), st.integers(1, 4095), st.integers(0, 15)
+)
+def test_a_parts_id_gives_back_its_fields(owner, strength, feature, views, direction):
+    packed = np.array(part(owner, strength, feature, views, np.exp(1j * np.pi / 8 * direction)))
+    fields = (ids.owner_of, ids.strength_of, ids.feature_of, ids.views_of, ids.direction_of)
+    assert [int(field(packed)) for field in fields] == [owner, strength, feature, views, direction]
 
 
 def test_the_plain_vote_is_weighted_by_raw_strength():
-    found = np.array([[part(1)], [part(1, feature=1)], [part(2, strength=3)]])
-    assert vote(found, np.zeros((3, 1)), "raw").by_owner() == {2: 3, 1: 2}
-    assert vote(found, np.zeros((3, 1)), "none").by_owner() == {1: 2, 2: 1}
+    found, frames = np.array([[part(1)], [part(1, feature=1)], [part(2, strength=3)]]), np.array([1, 1j, -1])
+    assert vote(found, np.zeros((3, 1)), frames, "raw").by_owner() == {2: 3, 1: 2}
+    assert vote(found, np.zeros((3, 1)), frames, "none").by_owner() == {1: 2, 2: 1}
 
 
 def test_a_vote_counts_by_margin_once_a_picture_and_for_every_view():
     found = np.array([[part(1, 16, views=0b11), part(1, feature=1), part(3), part(4)]])
-    totals = vote(found, floats([0.1, 0.2, 0.2, 0.4]), "damped").by_picture({1: [1, 2], 3: [3]})
-    assert totals == pytest.approx({1: 2 * 0.75**2, 2: 2 * 0.75**2, 3: 0.5**2}, abs=1e-4)
+    totals = vote(found, floats([0.1, 0.2, 0.2, 0.4]), np.ones(1), "damped").by_picture({1: [1, 2], 3: [3]})
+    assert totals == pytest.approx({1: 2 * 0.75**1.25, 2: 2 * 0.75**1.25, 3: 0.5**1.25}, abs=1e-4)
+
+
+def test_votes_count_fully_upright_half_turned_and_not_from_all_directions():
+    frames = np.exp(1j * np.pi / 8 * np.arange(16))
+    found = [
+        [part(1, feature=n, frame=frame), part(2, feature=n, frame=1j * frame), part(3, feature=n), part(4, feature=n)]
+        for n, frame in enumerate(frames)
+    ]
+    totals = vote(np.array(found), np.tile([0, 0, 0, 1.0], (16, 1)), frames, "none").by_owner()
+    assert totals == pytest.approx({1: 16, 2: 8, 3: 0, 4: 0}, abs=1e-3)
 
 
 def test_the_papers_clustering_stores_the_mean_and_the_size():
@@ -155,7 +163,7 @@ def test_binary_descriptors_are_compared_by_hamming_distance(name):
     assert detector.score(np.linalg.norm(a - b)) == pytest.approx(hamming, abs=1e-3)
 
 
-@pytest.mark.parametrize("detector", ["orb", "akaze", "kaze"])
+@pytest.mark.parametrize("detector", ["sift", "orb", "akaze", "kaze"])
 def test_every_detector_recognises(detector):
     with Database("db", create=True, settings=Settings(detector=detector)) as database:
         list(database.add_many(Item(cover(n), f"c{n}") for n in range(4)))

@@ -94,6 +94,8 @@ def test_edge_merges_small_segments_and_leaves_a_large_one_alone(tmp_path, monke
     later = [add(2500) for _ in range(8)]
     assert all(large < segments and len(segments) <= 6 for segments in later)
     assert store.count("c") == 70_000
+    # This file lists the spare entry points, which every search reads once the first is deleted.
+    assert max(path.stat().st_size for path in tmp_path.rglob("graph.bin")) < 2000
     store.close()
 
 

@@ -15,8 +15,8 @@ from .records import DIRTY, Record, having, tag
 
 
 def at_once(catalogue: Catalogue) -> int:
-    """The pictures that are settled together. More need fewer searches of the store, and more memory."""
-    return max(32, int(2048 * min(1, (320 / catalogue.settings.size) ** 2, 128 / catalogue.detector.dimensions)))
+    """The pictures that are settled together. More leave fewer segments to search, and need more memory."""
+    return max(32, int(8192 * min(1, (320 / catalogue.settings.size) ** 2, 128 / catalogue.detector.dimensions)))
 
 
 def recover(catalogue: Catalogue) -> None:

@@ -4,43 +4,47 @@ import io
 import os
 import sys
 import warnings
+from collections.abc import Iterable
+from importlib import import_module
 
 import typer
 
 from ..errors import StructrecError, UsageError
-from . import add, find, look, maintain, manage, measure, run, words
 from .output import say
 
-app = typer.Typer(
-    name="structrec",
-    help="Which of my things is in this photo, and where?\n\nStart with: structrec demo",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
-)
-for _command in (
-    add.ingest,
-    add.consolidate,
-    find.query,
-    look.compare,
-    look.duplicates,
-    look.features,
-    manage.remove,
-    manage.relabel,
-    manage.list_,
-    manage.info,
-    maintain.check,
-    maintain.rebuild,
-    maintain.copy,
-    maintain.migrate,
-    measure.evaluate,
-    run.serve,
-    run.demo,
-):
-    app.command(_command.__name__.rstrip("_"))(_command)
-app.add_typer(words.app, name="vocabulary")
+_MODULES = {
+    "add": ("ingest", "consolidate"),
+    "find": ("query",),
+    "look": ("compare", "duplicates", "features"),
+    "manage": ("remove", "relabel", "list_", "info"),
+    "maintain": ("check", "rebuild", "copy", "migrate"),
+    "measure": ("evaluate",),
+    "run": ("serve", "demo"),
+    "words": ("vocabulary",),
+}
+COMMANDS = {function.rstrip("_"): (module, function) for module, names in _MODULES.items() for function in names}
+
+
+def application(names: Iterable[str] = COMMANDS) -> typer.Typer:
+    """The app with some of its commands. Preparing them all takes as long as a query."""
+    app = typer.Typer(
+        name="structrec",
+        help="Which of my things is in this photo, and where?\n\nStart with: structrec demo",
+        callback=lambda: None,  # without one, a lone command would become the app
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    for name in names:
+        module, function = COMMANDS[name]
+        command = getattr(import_module(f".{module}", __name__), function)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
 
 
 def main() -> None:
@@ -50,7 +54,7 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
     try:
-        app(prog_name="structrec")
+        application(COMMANDS.keys() & sys.argv[1:2] or COMMANDS)(prog_name="structrec")
     except StructrecError as error:
         say(f"error: {error}")
         sys.exit(2 if isinstance(error, UsageError) else 1)

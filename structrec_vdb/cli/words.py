@@ -13,10 +13,10 @@ from ..text import counted
 from . import options as o
 from .output import Cell, csv_writer, show, show_json, show_table
 
-app = typer.Typer(help="Work on the visual words. The default ones look after themselves.", no_args_is_help=True)
+vocabulary = typer.Typer(help="Work on the visual words. The default ones look after themselves.", no_args_is_help=True)
 
 
-@app.command()
+@vocabulary.command()
 def train(
     db: o.Db = o.DEFAULT_DB,
     algorithm: Annotated[Algorithm, typer.Option(help="The quantizer.")] = "kmeans",
@@ -46,7 +46,7 @@ def train(
         show(f"Quantization error: {trained.error:,.1f}, or {trained.mean_error:.4f} a descriptor")
 
 
-@app.command("show")
+@vocabulary.command("show")
 def show_clusters(
     db: o.Db = o.DEFAULT_DB,
     output: Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Draw a heat map.")] = None,

@@ -14,6 +14,8 @@ HYPOTHESES = 48  # of which the first each propose a rotation, scale and shift
 MIN_SUPPORT = 2.0  # with less, a homography is not worth estimating
 PERSPECTIVE_POINTS = 10  # fewer points give a sounder affine map than a homography
 TOLERANCES = (10.0, 6.0, 4.0)  # in pixels, for the rounds of matching again under the estimate
+MIN_INLIERS = 8  # chance, or one plain shape, gives fewer
+SCATTER = 0.15  # the share of the tolerance by which a true match misses
 MAX_PAIRS = 6000
 
 
@@ -98,6 +100,21 @@ def _estimate(reference: Features, query: Features, i: Array, j: Array, toleranc
     return homography if plausible(homography, reference.points[i], reference.size) else None
 
 
+def _adjusted(homography: Array, p: Array, q: Array, scatter: float) -> Array:
+    """Least squares, in which a pair counts less the more it misses. It quarters RANSAC's error at the corners."""
+    rows = np.zeros((2, len(p), 8))
+    rows[0, :, :3] = rows[1, :, 3:6] = np.column_stack([p.real, p.imag, np.ones(len(p))])
+    targets = np.array([q.real, q.imag])
+    rows[:, :, 6:] = -rows[0, :, :2] * targets[:, :, None]
+    free = 8 if len(p) >= PERSPECTIVE_POINTS else 6
+    rows, values = rows[:, :, :free], np.append(np.zeros(8), 1)
+    for _ in range(2):
+        weighted = (rows / (scatter**2 + abs(project(homography, p) - q)[:, None] ** 2)).reshape(-1, free).T
+        values[:free] = cv2.solve(weighted @ rows.reshape(-1, free), weighted @ targets.reshape(-1, 1))[1][:, 0]
+        homography = values.reshape(3, 3).copy()
+    return homography
+
+
 def _refined(
     reference: Features, query: Features, homography: Array, similarity: Array, alike: float
 ) -> tuple[Array, Array, int]:
@@ -117,10 +134,10 @@ def _refined(
         frames = project(homography, reference.points[i] + reference.frames[i]) - moved[i]
         agree = abs(frames - query.frames[j]) < 0.6 * abs(frames)
         i, j = i[agree], j[agree]
-        if len(i) < 4 or tolerance == TOLERANCES[-1]:
+        if len(i) < 4:
             break
-        better = _estimate(reference, query, i, j, tolerance / 2)
-        homography = homography if better is None else better
+        better = _adjusted(homography, reference.points[i], query.points[j], SCATTER * tolerance)
+        homography = better if plausible(better, reference.points[i], reference.size) else homography
     kept = _firsts(i)
     kept = kept[_firsts(j[kept])]
     i, j = i[kept], j[kept]

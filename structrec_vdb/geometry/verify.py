@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from statistics import median
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from ..arrays import Array
 from ..features.detectors import Detector
 from ..features.extract import Features
 from .agreement import Agreement, agreement
-from .fit import Fit, fit
+from .fit import MIN_INLIERS, Fit, fit
 
 ACCEPT = 8.0
 """The evidence at which a match is accepted. Unrelated photographs seldom pass 6."""
@@ -49,7 +50,7 @@ def verify(reference: Features, query: Features, detector: Detector) -> Verified
     # A part of a thing that peeps out at the photo's edge is seldom what the photo is of.
     aside = float(query.aside(query.points[j].mean()))
     evidence *= max(0.4, 1 - 2 * aside * edges.far_share)
-    if _only_a_mark(reference[i], query[j], edges):
+    if found.inliers < MIN_INLIERS or _only_a_mark(reference[i], query[j], edges):
         doubtful = min(evidence, BELOW_ACCEPT * math.tanh(evidence / ACCEPT / 4) ** 0.25)
         return Verified(found, edges, doubtful, min(evidence, ACCEPT))
     return Verified(found, edges, evidence, evidence * (1 - aside))
@@ -76,9 +77,10 @@ def _stamped(p: Array, q: Array) -> bool:
         p, q = p - p.mean(), q - q.mean()
         axes = ((p.real, q.real), (p.imag, q.imag))
         misses = np.hypot(*(b - a * max(0, a @ b) / max(a @ a, 1e-6) for a, b in axes))
-        close = misses <= np.quantile(misses, 0.8)
+        close = np.argsort(misses)[: math.ceil(0.8 * len(misses))]
         p, q = p[close], q[close]
-    return bool(np.median(misses) < STAMPED * np.median(abs(q)) + 0.6)
+    # NumPy's median imports its masked arrays, which takes as long as a query.
+    return float(median(misses.tolist())) < STAMPED * float(median(abs(q).tolist())) + 0.6
 
 
 def confidence(evidence: float) -> float:

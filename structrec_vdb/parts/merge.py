@@ -9,12 +9,9 @@ import numpy as np
 from ..arrays import Array, sums_by, unit
 from ..features.detectors import Detector
 from ..features.extract import Features
-from ..geometry.fit import fit
+from ..geometry.fit import MIN_INLIERS, fit
 from ..settings import Merge
 from .ids import GROUP_SIZE, part_ids
-
-# Two views merge only when this many points agree on their geometry; chance gives up to six.
-MIN_INLIERS = 8
 
 
 class Parts(NamedTuple):

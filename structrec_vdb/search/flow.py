@@ -32,8 +32,8 @@ class Look:
     """The most pictures that are verified."""
 
 
-# The glance settles most queries with a quarter of the pixels. All sizes grow with the database's.
-GLANCE = Look(size=160, features=220, voters=64, shortlist=2)
+# The glance settles most queries with a third of the pixels. All sizes grow with the database's.
+GLANCE = Look(size=192, features=260, voters=64, shortlist=2)
 CLOSE = Look(size=320, features=1000, voters=360, shortlist=6)
 ALONE = Look(size=320, features=1000, voters=400, shortlist=14)  # one method has time to try harder
 WIDE = Look(size=480, features=1000, voters=400, shortlist=16)

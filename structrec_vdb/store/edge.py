@@ -116,7 +116,7 @@ class EdgeStore:
             # New segments are built beside those that they replace.
             self._need(2 * min(sum(sizes), 4 * MAX_SEGMENT_KB * 1000))
             config = _read_config(path)
-            wanted = segments_wanted(sizes, dense=bool(config["vectors"]))
+            wanted = segments_wanted(sizes)
             if wanted != config["optimizers"]["default_segment_number"]:
                 self._shards.pop(name).close()
                 self._written.discard(name)

@@ -8,13 +8,12 @@ logarithmic number of times.
 from collections.abc import Sequence
 
 NO_MERGING = 1000  # a number of segments that is never reached
+GROWTH = 1.8  # a merge must multiply its largest segment by this; that one's graph is copied, not built again
 SMALL_BYTES = 8 << 20  # smaller segments all count as this, so that they merge soon
 
 
-def segments_wanted(sizes: Sequence[int], dense: bool) -> int:
+def segments_wanted(sizes: Sequence[int]) -> int:
     """The `default_segment_number` at which Edge merges just those smallest segments that are due."""
-    # A merge must multiply its largest segment by this. A graph costs far more to rebuild than a sparse index.
-    growth = 4 if dense else 2
     weights = sorted(max(size, SMALL_BYTES) for size in sizes)
-    due = [count for count in range(3, len(weights) + 1) if sum(weights[:count]) >= (growth - 0.2) * weights[count - 1]]
+    due = [count for count in range(3, len(weights) + 1) if sum(weights[:count]) >= GROWTH * weights[count - 1]]
     return len(weights) + 2 - due[-1] if due else NO_MERGING
