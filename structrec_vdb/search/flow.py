@@ -31,6 +31,11 @@ class Look:
     shortlist: int
     """The most pictures that are verified."""
 
+    def among(self, pictures: int) -> "Look":
+        """The look for a collection of this size. More pictures draw more votes by chance."""
+        effort = min(2, max(1, pictures / 1000) ** 0.2)
+        return replace(self, voters=round(effort * self.voters), shortlist=round(effort * self.shortlist))
+
 
 # The glance settles most queries with a third of the pixels. All sizes grow with the database's.
 GLANCE = Look(size=192, features=260, voters=64, shortlist=2)
@@ -79,10 +84,11 @@ class Query:
 
     def _looks(self) -> list[Look]:
         search = self.search
+        pictures = self.catalogue.state.counted_on
         if search.all:
-            return [WIDE]
+            return [WIDE.among(pictures)]
         staged = search.verify and search.method in ("auto", *WEIGHTS) and not search.per_picture
-        close = CLOSE if len(self._methods(CLOSE)) > 1 else ALONE
+        close = (CLOSE if len(self._methods(CLOSE)) > 1 else ALONE).among(pictures)
         return [GLANCE, close] if staged and not self.catalogue.settings.features else [close]
 
     def _examine(self, view: View, look: Look) -> list[Candidate]:
