@@ -13,6 +13,8 @@ from structrec_vdb import Database, Item, compare
 from structrec_vdb.geometry.outline import corners, project
 from structrec_vdb.render.samples import cover, lay
 
+WARM = (1.2, 0, 0, 0, 0, 0.85, 0, 0, 0, 0, 0.45, 0)
+
 
 def upright(path: Path) -> Image.Image:
     return ImageOps.exif_transpose(Image.open(path)).convert("RGB")
@@ -98,6 +100,8 @@ def hard(shared: Path, folder: Path) -> None:
         "rotated": (chosen, lambda image, seed: image.rotate(37 * seed, expand=True)),
         "with borders": (chosen, lambda image, seed: ImageOps.expand(image, image.width // 3, "white")),
         "thumbnail": (chosen, lambda image, seed: ImageOps.contain(image, (96, 96))),
+        "grey": (chosen, lambda image, seed: cropped(image, 0.6, seed).convert("L")),
+        "under a warm lamp": (chosen, lambda image, seed: cropped(image, 0.6, seed).convert("RGB", WARM)),
         "small cover in clutter": (covers, small),
     }
     with Database(folder, create=True) as database:

@@ -21,6 +21,7 @@ from .catalogue.settle import recover, settle
 from .errors import InputError, NotFoundError, UsageError
 from .features.opencv import surf
 from .features.packing import thumbnail
+from .helpers import Helpers
 from .ingest import Confirm, Ingest, Request, add_offers
 from .parallel import batches, spread
 from .pictures.decode import Source, path_of
@@ -39,7 +40,7 @@ from .results import (
     Trained,
     silent,
 )
-from .search.answering import Answerer
+from .search.answering import answer, answer_among_many
 from .search.duplicates import find_duplicates
 from .search.labelwise import cluster_table
 from .settings import Cluster, LabelRule, Search, Settings, Training, Where
@@ -77,7 +78,7 @@ class Database:
         self._store = open_store(location, create, wait) if isinstance(location, str | os.PathLike) else location
         self._owns_store = self._store is not location
         self._memo, self._writer, self._progress = Memo(), threading.Lock(), progress
-        self._answerer = Answerer(self._store, self._memo)
+        self._helpers = Helpers(self._store)
         try:
             self.created = not state.exists(self._store)
             if self.created and not create:
@@ -97,7 +98,7 @@ class Database:
 
     def close(self) -> None:
         """Release the database."""
-        self._answerer.close()
+        self._helpers.close()
         if self._owns_store:
             self._store.close()
 
@@ -163,14 +164,14 @@ class Database:
 
     def query(self, picture: Source, **options: Any) -> Answer:
         """Say what a picture shows. `options` are the fields of `Search`. Raises `InputError` if it is unreadable."""
-        answer = self._answerer.answer(Search(**options), picture)
-        if answer.error:
-            raise InputError(_named(picture, answer.error))
-        return answer
+        result = answer(self._store, self._memo, Search(**options), picture)
+        if result.error:
+            raise InputError(_named(picture, result.error))
+        return result
 
     def query_many(self, pictures: Iterable[Source | Item], **options: Any) -> Iterator[Answer]:
         """Answer in order, on all cores. A picture that cannot be read gets the status `error`."""
-        return self._answerer.answer_many(Search(**options), pictures)
+        return spread(partial(answer_among_many, self._helpers, self._memo, Search(**options)), pictures)
 
     def pictures(
         self,
@@ -283,7 +284,7 @@ class Database:
 
     def catalogue(self) -> Catalogue:
         """The collections as they are now, for this package's own modules."""
-        return Catalogue(self._store, state.read_state(self._store), self._memo, self._progress)
+        return Catalogue(self._store, state.read_state(self._store), self._memo, self._progress, self._helpers)
 
     def _agree(self, settings: Settings, cluster: Cluster) -> None:
         own = self.catalogue().state

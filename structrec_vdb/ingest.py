@@ -26,7 +26,7 @@ Confirm = bool | Callable[[list[Picture]], bool]
 
 MAX_PROBLEMS = 1000
 EXAMPLES = 5
-BATCH = 32  # pictures that are committed together; a waiting query gets in after each batch
+BATCH = 96  # pictures that are committed together; a waiting query gets in after each batch
 
 
 @dataclass(frozen=True)

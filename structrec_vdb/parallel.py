@@ -15,9 +15,10 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-def cores() -> int:
-    """The number of cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def workers() -> int:
+    """One for each core that this process may use, and among several cores one more, since each waits at times."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return cores + (cores > 1)
 
 
 class _LibraryThreads:
@@ -50,18 +51,18 @@ class _LibraryThreads:
 single_threaded_libraries = _LibraryThreads().single
 
 
-def spread(work: Callable[[T], R], items: Iterable[T], ahead: int = 8, workers: int | None = None) -> Iterator[R]:
-    """Like `map`, on a thread a core. It reads at most `ahead` items a core before their results are taken."""
-    workers = workers or cores()
-    if workers == 1 or (isinstance(items, list) and len(items) < 2):
+def spread(work: Callable[[T], R], items: Iterable[T], ahead: int = 8) -> Iterator[R]:
+    """Like `map`, on all cores. It reads at most `ahead` items a thread before their results are taken."""
+    threads = workers()
+    if threads == 1 or (isinstance(items, list) and len(items) < 2):
         yield from map(work, items)
         return
-    with single_threaded_libraries(), ThreadPoolExecutor(workers) as pool:
+    with single_threaded_libraries(), ThreadPoolExecutor(threads) as pool:
         running: deque[Future[R]] = deque()
         try:
             for item in items:
                 running.append(pool.submit(work, item))
-                while running and (running[0].done() or len(running) >= ahead * workers):
+                while running and (running[0].done() or len(running) >= ahead * threads):
                     yield running.popleft().result()
             while running:
                 yield running.popleft().result()

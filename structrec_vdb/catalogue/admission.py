@@ -113,7 +113,7 @@ class _Batch:
         for twin in twins:
             if found := self.features.get(twin.serial) or self.catalogue.packed([twin.serial]).get(twin.serial):
                 return found
-        return describe_again([offer.file] if offer.file else [], offer.digest, self.catalogue.settings)
+        return describe_again([offer.file] if offer.file else [], offer.digest, self.catalogue)
 
     def _add(self, offer: Offer, features: Packed, twins: list[Record], leaving: list[Record]) -> Outcome:
         if offer.file and (offer.label or offer.id):

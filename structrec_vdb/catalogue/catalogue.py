@@ -10,6 +10,7 @@ from ..errors import GoneError
 from ..features.detectors import DETECTORS, Detector
 from ..features.extract import Features
 from ..features.packing import Packed, unpack
+from ..helpers import Helpers
 from ..parallel import batches
 from ..results import Progress, silent
 from ..settings import Settings
@@ -49,6 +50,7 @@ class Catalogue:
     state: State
     memo: Memo = field(default_factory=Memo)
     progress: Progress = silent
+    helpers: Helpers | None = None
     draft: bool = False
     """A draft fills new collections, which nobody sees until it is published."""
 

@@ -185,7 +185,7 @@ def _mend(catalogue: Catalogue, records: dict[int, Record], findings: _Findings)
     for serial in findings.describe:
         record = records[serial]
         try:
-            features = describe_again(record.files, record.digest, catalogue.settings)
+            features = describe_again(record.files, record.digest, catalogue)
             catalogue.store.upsert(catalogue["features"], [Point(serial, features)])
         except InputError as error:
             findings.remove.add(serial)

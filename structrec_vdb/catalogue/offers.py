@@ -3,13 +3,16 @@
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from pydantic import Field
 
+from ..arrays import Array
 from ..errors import InputError, UsageError
 from ..features.detectors import DETECTORS
 from ..features.extract import extract
 from ..features.packing import Packed, pack
+from ..helpers import Helpers
 from ..pictures.decode import Source, decode, digest, path_of
 from ..pictures.entry import Entry
 from ..pictures.sources import absolute
@@ -61,26 +64,32 @@ def prepare(catalogue: Catalogue, entry: Entry, describing: Callable[[Offer], bo
         offer.displaces = any(record.digest != offer.digest for record in here)
         known = unchanged or (offer.file and catalogue.with_keys([key("digest", offer.digest)]))
         if not known and describing(offer):
-            offer.features = describe(entry.picture, offer.digest, catalogue.settings)
+            offer.features = describe(entry.picture, offer.digest, catalogue.settings, catalogue.helpers)
     except (InputError, UsageError) as error:
         offer.error = str(error)
     return offer
 
 
-def describe(source: Source, content: str, settings: Settings) -> Packed:
+def describe(source: Source, content: str, settings: Settings, helpers: Helpers | None = None) -> Packed:
     """The point of the `features` collection for a picture with this digest."""
-    decoded, detector = decode(source, settings.size), DETECTORS[settings.detector]
-    features = extract(decoded.at(settings.size), detector, settings.features, settings.selection)
-    return pack(features, detector) | {"digest": content, "full_size": list(decoded.full_size), "by": recipe(settings)}
+    decoded = decode(source, settings.size)
+    job = partial(_packed, decoded.at(settings.size), settings)
+    packed = helpers.call(job) if helpers and helpers.wanted() else job()
+    return packed | {"digest": content, "full_size": list(decoded.full_size), "by": recipe(settings)}
 
 
-def describe_again(files: list[File], content: str, settings: Settings) -> Packed:
+def _packed(pixels: Array, settings: Settings) -> Packed:
+    detector = DETECTORS[settings.detector]
+    return pack(extract(pixels, detector, settings.features, settings.selection), detector)
+
+
+def describe_again(files: list[File], content: str, catalogue: Catalogue) -> Packed:
     """Describe a picture from the first of its files that still has its content."""
     cause = "it has no file"
     for file in files:
         try:
             if digest(file.path) == content:
-                return describe(file.path, content, settings)
+                return describe(file.path, content, catalogue.settings, catalogue.helpers)
             cause = "its file has changed"
         except InputError as error:
             cause = str(error)

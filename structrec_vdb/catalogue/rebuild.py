@@ -33,7 +33,7 @@ def rebuild(catalogue: Catalogue, settings: Settings, extract: bool) -> None:
 def _extract(catalogue: Catalogue, draft: Catalogue) -> None:
     def described(record: Record) -> Point:
         try:
-            return Point(record.serial, describe_again(record.files, record.digest, draft.settings))
+            return Point(record.serial, describe_again(record.files, record.digest, draft))
         except InputError as error:
             name = record.files[0].path if record.files else f"the picture {record.id}"
             raise InputError(f"{name}: {error}; nothing was changed. Ingest or remove it first") from None

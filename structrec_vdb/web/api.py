@@ -17,7 +17,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from ..errors import BusyError, InputError, NotFoundError, StructrecError, UsageError
-from ..parallel import cores
+from ..parallel import workers
 from ..render.drawing import jpeg, preview
 from ..results import Answer, Info, Outcome, Picture
 from ..settings import Method, parse_pairs, parse_region, parse_where
@@ -65,7 +65,7 @@ def create_app(database: Served, token: str | None, max_upload: int) -> FastAPI:
     for kind in (StructrecError, HTTPException, RequestValidationError, ClientDisconnect, EOFError, ConnectionError):
         app.add_exception_handler(kind, _failure)
     # Queries, changes and look-ups each have their own threads, so that none starves another.
-    searching, writing, reading = (partial(_in_thread, CapacityLimiter(n)) for n in (cores() + 1, 2, 4))
+    searching, writing, reading = (partial(_in_thread, CapacityLimiter(n)) for n in (workers() + 1, 2, 4))
 
     @app.post("/query", response_model=Answer, openapi_extra=UPLOAD)
     async def query(

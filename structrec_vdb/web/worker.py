@@ -14,6 +14,7 @@ from ..database import Database
 from ..errors import InputError
 from ..parallel import single_threaded_libraries
 from ..results import Answer, Picture
+from ..search.answering import answer_among_many
 from ..settings import Search, Where
 
 
@@ -29,8 +30,8 @@ class Served(Database):
         return f"{'Created' if self.created else 'Opened'} a database at {self.location}"
 
     def answer(self, picture: bytes, **options: Any) -> Answer:
-        """Like `query`, in a helper process, so that many clients fill all cores."""
-        answer = self._answerer.answer(Search(**options), picture, helped=True)
+        """Like `query`, but many clients fill all cores."""
+        answer = answer_among_many(self._helpers, self._memo, Search(**options), picture)
         if answer.error:
             raise InputError(answer.error)
         return answer
