@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from structrec_vdb import Database, Item, Settings, UsageError, compare
-from structrec_vdb.render.samples import lay, table
+from structrec_vdb.render.samples import lay, snapshot, table
 
 METHODS = ["auto", "parts", "histogram"]
 each_method = pytest.mark.parametrize("method", METHODS)
@@ -124,6 +124,15 @@ def test_a_shared_mark_is_no_match(db, mark):
     db.add(enrolled, "marked")
     assert [db.query(image).status for image in others] == ["unknown"] * 4
     assert db.query(cover(0)).label == "marked"
+
+
+def test_a_series_is_told_apart_and_its_banner_alone_is_no_match(db):
+    series = [cover(n) for n in range(12)]
+    for image in series:
+        image.paste(cover(70).crop((0, 160, 360, 320)))
+    list(db.add_many(Item(image, f"c{n}") for n, image in enumerate(series[:6])))
+    answers = db.query_many([*(snapshot(image, 1) for image in series[:6]), *series[6:]])
+    assert [answer.label for answer in answers] == [f"c{n}" for n in range(6)] + [None] * 6
 
 
 @each_method

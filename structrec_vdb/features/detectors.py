@@ -24,7 +24,7 @@ class Detector:
     """Given the pixels, their grey and the most features wanted. None is no features."""
     dimensions: int
     prune_distance: float
-    """About three parts in a thousand lie this close to a part of 40 unrelated pictures."""
+    """Parts of unrelated pictures seldom lie this close."""
     merge_distance: float
     """Below this lie most of the descriptors of one point in two views."""
     match_distance: float

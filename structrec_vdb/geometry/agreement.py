@@ -34,6 +34,11 @@ class Agreement(NamedTuple):
     far_area: float = 0
     """The share of them that lie there."""
 
+    @property
+    def local(self) -> bool:
+        """Whether about half of the overlap or more lies away from the inliers, and agrees poorly."""
+        return self.far < 0.45 and self.far_area > 0.45
+
 
 def agreement(reference: Features, query: Features, homography: Array, inliers: Array) -> Agreement:
     """Compare the pictures in the reference's frame. `inliers` are the matched points there."""

@@ -60,6 +60,11 @@ def shared_area(a: Array, b: Array) -> float:
     return max(0.0, float(cv2.intersectConvexConvex(_contour(a), _contour(b))[0]))
 
 
+def hull(points: Array) -> Array:
+    """The convex outline of points."""
+    return np.asarray(cv2.convexHull(_contour(points))).view(np.complex64).ravel()
+
+
 def within(polygon: Array, points: Array) -> Array:
     """Which points lie within a convex outline."""
     sides = ((points[:, None] - polygon) * np.conj(np.roll(polygon, -1) - polygon)).imag

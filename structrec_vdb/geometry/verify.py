@@ -36,6 +36,11 @@ class Verified:
         """Whether the evidence is beyond chance."""
         return self.evidence >= ACCEPT
 
+    def doubted(self) -> "Verified":
+        """The same fit, too weak to accept."""
+        evidence = min(self.evidence, BELOW_ACCEPT * math.tanh(self.evidence / ACCEPT / 4) ** 0.25)
+        return Verified(self.fit, self.edges, evidence, min(self.evidence, ACCEPT))
+
 
 def verify(reference: Features, query: Features, detector: Detector) -> Verified:
     """Fit the reference to the query, and check the fit against their pixels."""
@@ -50,10 +55,10 @@ def verify(reference: Features, query: Features, detector: Detector) -> Verified
     # A part of a thing that peeps out at the photo's edge is seldom what the photo is of.
     aside = float(query.aside(query.points[j].mean()))
     evidence *= max(0.4, 1 - 2 * aside * edges.far_share)
-    if found.inliers < MIN_INLIERS or _only_a_mark(reference[i], query[j], edges):
-        doubtful = min(evidence, BELOW_ACCEPT * math.tanh(evidence / ACCEPT / 4) ** 0.25)
-        return Verified(found, edges, doubtful, min(evidence, ACCEPT))
-    return Verified(found, edges, evidence, evidence * (1 - aside))
+    verified = Verified(found, edges, evidence, evidence * (1 - aside))
+    return (
+        verified.doubted() if found.inliers < MIN_INLIERS or _only_a_mark(reference[i], query[j], edges) else verified
+    )
 
 
 def _only_a_mark(reference: Features, query: Features, edges: Agreement) -> bool:

@@ -15,7 +15,7 @@ from ..geometry.verify import ACCEPT, verify
 from ..pictures.decode import Source, path_of
 from ..results import Answer
 from ..settings import LabelMethod, Search
-from .ranking import Candidate, judge_by_lead, ranked, same_place, tied_labels
+from .ranking import Candidate, doubt_shared_marks, judge_by_lead, ranked, same_place, tied_labels
 from .shortlist import Scores, Shortlister
 from .views import Sighting, Subject, View
 
@@ -106,6 +106,9 @@ class Query:
             if not self._thorough and any(candidate.evidence >= SURE for candidate in seen.values()):
                 break
         self._weigh(found)
+        for serial, latest in seen.items():
+            if latest.marked or latest.evidence >= self.candidates[serial].evidence:
+                self.candidates[serial].sighting = latest.sighting
         return list(seen.values())
 
     @property
@@ -139,6 +142,7 @@ class Query:
                 )
             if (serial := waiting.pop(0)) in self.packed:
                 seen[serial] = self._verify(self._candidate(serial), view)
+                doubt_shared_marks(seen.values())
 
     def _candidate(self, serial: int) -> Candidate:
         return self.candidates.setdefault(serial, Candidate(self.shortlister.records[serial]))
@@ -171,8 +175,6 @@ class Query:
         reference = unpack(self.packed[record.serial], detector)
         sighting = Sighting(verify(reference, view.features, detector), reference, record.size, view)
         candidate.colour = COLOUR_WEIGHT * float(reference.colours @ view.features.colours) ** 4
-        if sighting.verified.evidence >= candidate.evidence:
-            candidate.sighting = sighting
         return replace(candidate, sighting=sighting)
 
     def _find_objects(self, view: View, look: Look) -> None:

@@ -1,7 +1,8 @@
 """Order the candidates, and give the verdict."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import permutations
 
 from ..catalogue.records import Record
 from ..geometry.outline import area, shared_area
@@ -14,7 +15,7 @@ TIE = 0.85  # a label with this share of the best one's evidence fits equally
 SAME_PLACE = 0.5  # the share of the smaller outline that two matches of one place have in common
 # Without geometry, a picture is accepted when it scores so many times the background, which is the fifth label's
 # score but at least the usual one. The factor and that floor, by method:
-LEADS = {"histogram": (1.5, 2.6), "parts": (6.0, 0.14), "auto": (5.0, 1.5)}
+LEADS = {"histogram": (1.5, 2.6), "parts": (5.0, 0.2), "auto": (5.0, 1.5)}
 OTHER_LEAD = (2.0, 1.0)
 
 
@@ -28,6 +29,8 @@ class Candidate:
     colour: float = 0
     """And what its colours say."""
     sighting: Sighting | None = None
+    marked: bool = False
+    """Whether the sighting is only of a mark that another label has too."""
     lead: float = 0
     """The evidence that stands in for geometry when nothing is verified."""
 
@@ -66,6 +69,20 @@ def ranked(candidates: Iterable[Candidate], per_picture: bool) -> list[Candidate
     for candidate in sorted(candidates, key=lambda candidate: (-candidate.score, candidate.record.serial)):
         best.setdefault(candidate.record.serial if per_picture else candidate.record.label, candidate)
     return list(best.values())
+
+
+def doubt_shared_marks(seen: Iterable[Candidate]) -> None:
+    """Among the candidates of one view, doubt those that fit only where another label does."""
+    for candidate, other in permutations(seen, 2):
+        own, its = candidate.sighting, other.sighting
+        if (
+            candidate.accepted
+            and candidate.record.label != other.record.label
+            and own
+            and its
+            and own.shares_a_mark(its)
+        ):
+            candidate.sighting, candidate.marked = replace(own, verified=own.verified.doubted()), True
 
 
 def judge_by_lead(ranking: list[Candidate], search: Search, has_parts: bool) -> None:
