@@ -5,7 +5,7 @@ import sys
 from common import command, parser, report, rows, score, scratch, write_manifest
 
 # A little under the figures of the whole suite, since a third of it varies more.
-FLOORS = {"auto": 0.95, "parts": 0.93, "histogram": 0.92}
+FLOORS = {"auto": 0.95, "parts": 0.94, "histogram": 0.93}
 MIN_ACCEPTED, MAX_FALSE_ACCEPTS = 0.88, 2
 
 

@@ -6,11 +6,13 @@ import statistics
 import subprocess
 import sys
 import time
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
 from common import STRUCTREC, command, on_cores, parser, report, rows, score, scratch
 
+IMPORTS = "import cv2, numpy, PIL.Image"
 METHODS = {
     "parts": ["--method", "parts"],
     "histogram": ["--method", "histogram"],
@@ -41,22 +43,23 @@ def query(shared: Path, db: Path, *options: str) -> dict[str, Any]:
 
 def start_up(shared: Path, db: Path) -> None:
     """A whole process for each of some queries, against the imports that any such program pays."""
-    ours, imports = [], []
-    for row in rows(shared / "data/suite/queries.csv")[::37]:
-        for times, arguments in (
-            (ours, [*STRUCTREC, "query", row["path"], "--db", db]),
-            (imports, [sys.executable, "-c", "import cv2, numpy, PIL.Image"]),
-        ):
+    times = defaultdict(list)
+    for row in rows(shared / "data/suite/queries.csv")[::19]:
+        for name, arguments in {
+            "ms": [*STRUCTREC, "query", row["path"], "--db", db],
+            "imports_ms": [sys.executable, "-c", IMPORTS],
+            "all_libraries_ms": [sys.executable, "-c", f"{IMPORTS}, typer, qdrant_edge, filelock, pydantic.main"],
+        }.items():
             start = time.perf_counter()
             subprocess.run(arguments, check=True, capture_output=True)
-            times.append(1000 * (time.perf_counter() - start))
-    mean, base = statistics.mean(ours), statistics.mean(imports)
-    report("one query, whole process", ms=mean, imports_ms=base, ratio=mean / base)
+            times[name].append(1000 * (time.perf_counter() - start))
+    means = {name: statistics.mean(each) for name, each in times.items()}
+    report("one query, whole process", **means, ratio=means["ms"] / means["imports_ms"])
 
 
 def main() -> None:
     arguments = parser(__doc__)
-    arguments.add_argument("--peers", nargs="+", default=["faiss"], help="the first is the baseline")
+    arguments.add_argument("--peers", nargs="+", default=["faiss"], help="the first is the baseline; others run once")
     arguments.add_argument("--rounds", type=int, default=2, help="each time is the least of the rounds")
     chosen = arguments.parse_args()
     shared, results = chosen.shared, {}
@@ -71,8 +74,7 @@ def main() -> None:
         db = folder / "db"
         for _ in range(chosen.rounds):
             with on_cores(1):
-                for name in chosen.peers:
-                    keep(name, peer(shared, name))
+                keep(chosen.peers[0], peer(shared, chosen.peers[0]))
                 keep("auto", ingest(shared, db) | query(shared, db))
                 keep("--no-parts", ingest(shared, folder / "light", "--no-parts"))
             with on_cores(2):
@@ -81,6 +83,8 @@ def main() -> None:
             for name, options in METHODS.items():
                 keep(name, query(shared, db, *options))
             start_up(shared, db)
+            for name in chosen.peers[1:]:
+                keep(name, peer(shared, name))
     for name, figures in results.items():
         base = results["auto" if name == "two cores" else chosen.peers[0]]
         against = {"ingest_ms": "ingest_ms", "query_ms": "query_ms", "median_ms": "query_ms"}

@@ -8,7 +8,8 @@ import pytest
 from helpers import cover, covers_in, encoded, listing, run, saved, snap
 
 from structrec_vdb import Database, InputError, Item, NotFoundError, Settings, StoreError, UsageError
-from structrec_vdb.catalogue import consolidation, offers
+from structrec_vdb.catalogue import admission, consolidation, offers
+from structrec_vdb.helpers import Helpers
 
 
 @pytest.fixture
@@ -256,3 +257,21 @@ def test_a_wrong_database_is_refused_and_nothing_changes(tmp_path):
         True,
         0,
     )
+
+
+def test_helpers_describe_a_picture_as_this_process_does(db, monkeypatch):
+    monkeypatch.setattr(Helpers, "wanted", lambda self: False)
+    db.add(cover(0), "here")
+    monkeypatch.setattr(Helpers, "wanted", lambda self: True)
+    db.add(cover(0), "helped")
+    first, second = db.catalogue().packed([1, 2]).values()
+    assert first == second
+    assert first["count"] > 100
+
+
+def test_a_picture_past_the_last_serial_is_refused(db, monkeypatch):
+    monkeypatch.setattr(admission, "MAX_SERIAL", 1)
+    outcomes = list(db.add_many([Item(cover(0), "c0"), Item(cover(1), "c1")]))
+    assert [outcome.status for outcome in outcomes] == ["added", "failed"]
+    assert "limit of 1 pictures" in outcomes[1].error
+    assert (db.labels(), db.check().ok) == ({"c0": 1}, True)
