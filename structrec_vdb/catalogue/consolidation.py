@@ -47,6 +47,12 @@ def part_count(features: Features, settings: Settings) -> int:
     return min(len(features), settings.features or features.share(USUAL_PARTS))
 
 
+def merge_distance(catalogue: Catalogue) -> float:
+    """Without geometry to vouch for a match, merging needs the strict threshold that pruning has."""
+    settings, detector = catalogue.settings, catalogue.detector
+    return settings.merge_distance or (detector.prune_distance if settings.merge == "all" else detector.merge_distance)
+
+
 def consolidate(catalogue: Catalogue, groups: Sequence[Sequence[Record]], gone: Sequence[int]) -> None:
     """Replace the parts of the groups' pictures, and delete those of the pictures that are gone.
 
@@ -97,16 +103,12 @@ def _parts(catalogue: Catalogue, points: Sequence[Point]) -> Parts:
 
 def _merged(catalogue: Catalogue, groups: Sequence[Sequence[Record]]) -> Iterator[Parts]:
     settings, detector = catalogue.settings, catalogue.detector
-    # Without geometry to vouch for a match, merging needs the strict threshold that pruning has.
-    distance = settings.merge_distance or (
-        detector.prune_distance if settings.merge == "all" else detector.merge_distance
-    )
 
     def derive(group: Sequence[Record]) -> Parts:
         serials = [record.serial for record in group]
         found = dict(catalogue.features(serials))
         views = [found[serial][: part_count(found[serial], settings)] for serial in serials]
-        return merge(serials, views, detector, settings.merge, distance)
+        return merge(serials, views, detector, settings.merge, merge_distance(catalogue))
 
     for done, parts in enumerate(spread(derive, list(groups)), 1):
         catalogue.progress("Merging parts", done, len(groups))

@@ -10,7 +10,7 @@ from ..features.packing import unpack
 from ..parts.ids import feature_of, owner_of, strength_of, views_of
 from ..pictures.decode import Source, digest
 from .catalogue import Catalogue
-from .consolidation import part_count
+from .consolidation import merge_distance, part_count
 from .offers import describe
 from .records import Record, key
 
@@ -34,7 +34,7 @@ def inspect(catalogue: Catalogue, source: Source) -> Inspected:
     detector = catalogue.detector
     features = unpack(describe(source, content, catalogue.settings), detector)
     strengths = np.zeros(len(features), np.int64)
-    within = detector.score(catalogue.settings.merge_distance or detector.merge_distance)
+    within = detector.score(merge_distance(catalogue))
     vectors = detector.indexed(features.descriptors)
     hits = [catalogue.store.nearest(catalogue[role], vectors, 1, within=within) for role in _ROLES]
     (parts, near), (_, pruned_near) = ((ids[:, 0], distances[:, 0]) for ids, distances in hits)

@@ -56,9 +56,8 @@ def verify(reference: Features, query: Features, detector: Detector) -> Verified
     aside = float(query.aside(query.points[j].mean()))
     evidence *= max(0.4, 1 - 2 * aside * edges.far_share)
     verified = Verified(found, edges, evidence, evidence * (1 - aside))
-    return (
-        verified.doubted() if found.inliers < MIN_INLIERS or _only_a_mark(reference[i], query[j], edges) else verified
-    )
+    doubtful = found.inliers < MIN_INLIERS or _only_a_mark(reference[i], query[j], edges)
+    return verified.doubted() if doubtful else verified
 
 
 def _only_a_mark(reference: Features, query: Features, edges: Agreement) -> bool:

@@ -15,7 +15,8 @@ from ..geometry.verify import ACCEPT, verify
 from ..pictures.decode import Source, path_of
 from ..results import Answer
 from ..settings import LabelMethod, Search
-from .ranking import Candidate, doubt_shared_marks, judge_by_lead, ranked, same_place, tied_labels
+from .marks import doubt_shared_marks
+from .ranking import Candidate, judge_by_lead, ranked, same_place, tied_labels
 from .shortlist import Scores, Shortlister
 from .views import Sighting, Subject, View
 
@@ -107,8 +108,7 @@ class Query:
                 break
         self._weigh(found)
         for serial, latest in seen.items():
-            if latest.marked or latest.evidence >= self.candidates[serial].evidence:
-                self.candidates[serial].sighting = latest.sighting
+            self.candidates[serial].learn(latest)
         return list(seen.values())
 
     @property
@@ -142,7 +142,7 @@ class Query:
                 )
             if (serial := waiting.pop(0)) in self.packed:
                 seen[serial] = self._verify(self._candidate(serial), view)
-                doubt_shared_marks(seen.values())
+                doubt_shared_marks(seen[serial], seen.values())
 
     def _candidate(self, serial: int) -> Candidate:
         return self.candidates.setdefault(serial, Candidate(self.shortlister.records[serial]))

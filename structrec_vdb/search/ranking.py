@@ -1,8 +1,7 @@
 """Order the candidates, and give the verdict."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from itertools import permutations
+from dataclasses import dataclass
 
 from ..catalogue.records import Record
 from ..geometry.outline import area, shared_area
@@ -49,6 +48,12 @@ class Candidate:
         """What the ranking rests on."""
         return self.prior + self.colour + (self.sighting.verified.resemblance if self.sighting else 0)
 
+    def learn(self, latest: "Candidate") -> None:
+        """Keep the better sighting, unless the latest shows that the earlier was only of a shared mark."""
+        exposed = latest.marked and self.sighting is not None and self.sighting.verified.edges.local
+        if exposed or latest.evidence >= self.evidence:
+            self.sighting = latest.sighting
+
     def match(self) -> Match:
         """The public form."""
         record = self.record
@@ -69,20 +74,6 @@ def ranked(candidates: Iterable[Candidate], per_picture: bool) -> list[Candidate
     for candidate in sorted(candidates, key=lambda candidate: (-candidate.score, candidate.record.serial)):
         best.setdefault(candidate.record.serial if per_picture else candidate.record.label, candidate)
     return list(best.values())
-
-
-def doubt_shared_marks(seen: Iterable[Candidate]) -> None:
-    """Among the candidates of one view, doubt those that fit only where another label does."""
-    for candidate, other in permutations(seen, 2):
-        own, its = candidate.sighting, other.sighting
-        if (
-            candidate.accepted
-            and candidate.record.label != other.record.label
-            and own
-            and its
-            and own.shares_a_mark(its)
-        ):
-            candidate.sighting, candidate.marked = replace(own, verified=own.verified.doubted()), True
 
 
 def judge_by_lead(ranking: list[Candidate], search: Search, has_parts: bool) -> None:

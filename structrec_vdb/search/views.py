@@ -8,15 +8,11 @@ import numpy as np
 from ..arrays import Array
 from ..features.detectors import DETECTORS
 from ..features.extract import Features, extract, for_area
-from ..geometry.fit import MIN_INLIERS
-from ..geometry.outline import hull, outline, project, scaling, within
-from ..geometry.verify import ACCEPT, Verified
+from ..geometry.outline import outline, project, scaling
+from ..geometry.verify import Verified
 from ..pictures.decode import Box, Decoded, Source, decode
 from ..results import Outline
 from ..settings import Settings
-
-MARK_SUPPORT = 0.25  # the share of a match's support with which another picture shows the same mark
-COPY_COLOURS = 0.9  # two enrolled pictures with colours this alike may be one thing, which is a tie
 
 
 @dataclass(frozen=True)
@@ -76,17 +72,6 @@ class Sighting:
         """The reference's corners in the query."""
         homography = self.homography
         return None if homography is None else outline(homography, self.reference_size)
-
-    def shares_a_mark(self, other: "Sighting") -> bool:
-        """Whether this match rests on what a quite different picture shows too, in the same view."""
-        own, its = self.verified.fit, other.verified.fit
-        if its.inliers < MIN_INLIERS or its.support < max(ACCEPT / 2, MARK_SUPPORT * own.support):
-            return False
-        if not self.verified.edges.local or self.reference.colours @ other.reference.colours > COPY_COLOURS:
-            return False
-        here, there = (self.view.features.points[each.pairs[:, 1]] for each in (own, its))
-        mark = there.mean() + 1.15 * (hull(there) - there.mean())
-        return bool(within(mark, here).mean() > 0.5)
 
     def placement(self) -> dict[str, Any]:
         """The fields of a result that say where. Only an accepted match has an outline."""
