@@ -41,8 +41,8 @@ def test_equation_1_the_nearest_centre_wins():
 def test_equation_2_and_k_means():
     learnt = quantizers.kmeans(POINTS, floats([0, 0], [3, 1]))
     assert learnt.tolist() == [[1, 1], [10, 2]]
-    assert quantizers.quantization_error(POINTS, CENTRES) == 30
-    assert quantizers.quantization_error(POINTS, learnt) == 2 + 2 + 4 + 4 + 4
+    before, after = (Vocabulary([[Codebook(np.arange(2), centres)]], 2) for centres in (CENTRES, learnt))
+    assert (before.errors(POINTS).sum(), after.errors(POINTS).sum()) == (30, 2 + 2 + 4 + 4 + 4)
 
 
 def test_k_means_agrees_with_scikit_learn():

@@ -21,11 +21,6 @@ def starting_centres(vectors: Array, count: int, seed: int) -> Array:
     return np.array(vectors[np.random.default_rng(seed).choice(len(vectors), count, replace=False)])
 
 
-def quantization_error(vectors: Array, centres: Array) -> float:
-    """Equation (2): the sum of squared distances to the nearest centres."""
-    return float(nearest(vectors, centres)[1].sum(dtype=np.float64))
-
-
 def kmeans(vectors: Array, centres: Array, steps: int = MAX_STEPS) -> Array:
     """Batch k-means: each centre becomes the mean of its cluster.
 

@@ -73,7 +73,7 @@ class Vocabulary:
         return np.array(all_words), np.array(all_distances)
 
     def errors(self, descriptors: Array) -> Array:
-        """(n,) squared distances from the descriptors to their words."""
+        """(n,) squared distances from the descriptors to their words. Their sum is equation (2)."""
         return np.asarray(self.assign(descriptors)[1].mean(axis=(0, 2)))
 
     def filtering(self, descriptors: Array, share: float) -> "Vocabulary":
