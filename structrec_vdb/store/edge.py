@@ -146,7 +146,7 @@ class EdgeStore:
     def nearest(
         self, name: str, vectors: Array, count: int, where: Conditions = (), within: float | None = None
     ) -> tuple[Array, Array]:
-        params, only = edge.SearchParams(protocol.search_effort(count), exact=bool(where)), _filter(where)
+        params, only = edge.SearchParams(protocol.search_effort(count, within), exact=bool(where)), _filter(where)
         requests = [
             edge.QueryRequest(count, query=edge.Query.Nearest(row), filter=only, score_threshold=within, params=params)
             for row in map(_vector, vectors)

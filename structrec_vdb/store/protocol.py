@@ -121,9 +121,9 @@ def neighbour_arrays(results: Sequence[Sequence[Any]], count: int) -> tuple[Arra
     return ids, scores
 
 
-def search_effort(count: int) -> int:
-    """HNSW's `ef` for finding `count` neighbours."""
-    return max(HNSW_EF, count)
+def search_effort(count: int, within: float | None) -> int:
+    """HNSW's `ef` for finding `count` neighbours. Those within a threshold are close, and easy to find."""
+    return max(HNSW_EF if within is None else HNSW_EF // 2, count)
 
 
 def stored_point(record: Any) -> Point:

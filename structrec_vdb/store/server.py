@@ -88,7 +88,7 @@ class ServerStore:
     def nearest(
         self, name: str, vectors: Array, count: int, where: Conditions = (), within: float | None = None
     ) -> tuple[Array, Array]:
-        params = models.SearchParams(hnsw_ef=protocol.search_effort(count), exact=bool(where))
+        params = models.SearchParams(hnsw_ef=protocol.search_effort(count, within), exact=bool(where))
         request = partial(
             models.QueryRequest.model_construct,
             limit=count,
