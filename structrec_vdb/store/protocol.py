@@ -23,7 +23,7 @@ HNSW_EF_CONSTRUCT = 24
 HNSW_EF = 16
 INDEXING_THRESHOLD_KB = 256  # about five pictures' parts; more unindexed ones slow every search
 # A smaller segment is scanned. Qdrant keeps ten spare entry points for each such share of a graph, and once the first
-# is deleted it reads them all for every search, so a much lower value makes large segments ten times slower.
+# is deleted it reads them all for every search, so a much lower value slows a large segment several times.
 FULL_SCAN_KB = 512
 
 
