@@ -16,9 +16,9 @@ lint: .venv/dev
 
 .venv/product: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
+	$(BIN)/pip install --quiet --prefer-binary --constraint constraints.txt --editable .
 	touch $@
 
 .venv/dev: .venv/product
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	$(BIN)/pip install --quiet --prefer-binary --constraint constraints.txt --editable ".[dev]"
 	touch $@

@@ -15,7 +15,7 @@ from PIL import Image, ImageOps
 
 from structrec_vdb import Database, Settings
 from structrec_vdb.arrays import Sparse
-from structrec_vdb.catalogue.histograms import count_frequencies
+from structrec_vdb.indexes.words.storage import count_frequencies
 from structrec_vdb.store.protocol import Point
 
 
@@ -63,16 +63,17 @@ import json, resource, statistics, sys, time
 from structrec_vdb import Database
 from structrec_vdb.features.extract import extract
 from structrec_vdb.pictures.decode import decode
-from structrec_vdb.words.histogram import query_vector
+from structrec_vdb.indexes.words import storage
+from structrec_vdb.indexes.words.histogram import query_vector
 start = time.perf_counter()
-catalogue = Database(sys.argv[1]).catalogue()
-catalogue.store.get(catalogue["histograms"], [1])
+repository = Database(sys.argv[1])._current()
+repository.collection("histograms").get([1])
 opened, times = time.perf_counter() - start, []
 for path in sys.argv[2:]:
-    features = extract(decode(path, 320).at(320), catalogue.detector)
-    vector = query_vector(features, catalogue.vocabulary(), catalogue.frequencies())
+    features = extract(decode(path, 320).at(320), repository.detector)
+    vector = query_vector(features, storage.vocabulary(repository), storage.frequencies(repository))
     start = time.perf_counter()
-    catalogue.store.best(catalogue["histograms"], vector, 13)
+    repository.collection("histograms").best(vector, 13)
     times.append(1000 * (time.perf_counter() - start))
 peak = next(int(line.split()[1]) // 1000 for line in open("/proc/self/status") if line.startswith("VmHWM"))
 print(json.dumps({"open_s": opened, "search_ms": statistics.median(times), "peak_mb": peak}))
@@ -85,9 +86,9 @@ def histograms(shared: Path, folder: Path) -> None:
     queries = [row["path"] for row in rows(shared / "data/suite/queries.csv")[::15]]
     with Database(folder, create=True, settings=Settings(parts=False)) as database:
         database.ingest(shared / "data/suite/gallery.csv")
-        catalogue = database.catalogue()
-        real = [point.vector for point in catalogue.store.scan(catalogue["histograms"], vectors=True)]
-        words, count = catalogue.state.words, len(real)
+        repository = database._current()
+        real = [point.vector for point in repository.collection("histograms").scan(vectors=True)]
+        words, count = repository.state.words, len(real)
         pool = np.concatenate([*(vector.indices[vector.indices < words] for vector in real), np.arange(0, words, 3)])
 
     def synthetic(serial: int) -> Point:
@@ -100,17 +101,16 @@ def histograms(shared: Path, folder: Path) -> None:
     for size in (10_000, 100_000):
         start, before = time.perf_counter(), count
         with Database(folder) as database:
-            catalogue = database.catalogue()
+            repository = database._current()
             while count < size:
                 batch = range(count + 1, (count := min(size, count + 1024)) + 1)
-                catalogue.store.upsert(catalogue["histograms"], map(synthetic, batch))
-                catalogue.store.optimize(catalogue["histograms"])
-            count_frequencies(catalogue)
-            catalogue.save_state()
+                repository.collection("histograms").load(map(synthetic, batch))
+            count_frequencies(repository)
+            repository.save_state()
         each = 1000 * (time.perf_counter() - start) / (size - before)
         with on_cores(1):
             probe = subprocess.run([sys.executable, "-c", PROBE, folder, *queries], capture_output=True, check=True)
-        disk = used(folder / catalogue["histograms"]) / size / 1000
+        disk = used(folder / repository.collection("histograms").name) / size / 1000
         report(f"{size} histograms", index_ms=each, disk_kb=disk, **json.loads(probe.stdout))
 
 
@@ -125,7 +125,6 @@ def files(shared: Path, folder: Path) -> None:
         "12 MP.jpg": (4000, {}),
         "12 MP.heic": (4000, {"enc_params": {"preset": "ultrafast"}}),
     }
-    kinds["12 MP with thumbnail.heic"] = 4000, kinds["12 MP.heic"][1] | {"thumbnails": [320]}
     for name, (width, options) in kinds.items():
         paths = [folder / f"{number} {name}" for number in range(len(photos))]
         for photo, path in zip(photos, paths, strict=True):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from common import command, report, run_parts, score
 
+from structrec_vdb.runtime.workers import WorkerPool
 from structrec_vdb.store import open_store
 
 
@@ -19,7 +20,7 @@ def server(shared: Path, folder: Path) -> None:
             output = command("query", shared / "data/suite/queries.csv", "--db", url, "--method", method, "--json")[0]
             report(f"server, {method}", **score(shared, output.splitlines()))
     finally:
-        store = open_store(url, False, 1)
+        store = open_store(url, False, 1, WorkerPool())
         for name in store.names():
             store.drop(name)
 

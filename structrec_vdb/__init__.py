@@ -5,7 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .database import Database, migrate
-    from .errors import BusyError, FormatError, InputError, NotFoundError, StoreError, StructrecError, UsageError
+    from .errors import (
+        BusyError,
+        DamageError,
+        FormatError,
+        InputError,
+        NotFoundError,
+        StoreError,
+        StructrecError,
+        UsageError,
+    )
     from .pictures.entry import Item
     from .results import Answer, Match, Outcome, Picture
     from .search.compare import compare
@@ -15,6 +24,7 @@ __all__ = [
     "Answer",
     "BusyError",
     "Cluster",
+    "DamageError",
     "Database",
     "FormatError",
     "InputError",

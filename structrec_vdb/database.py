@@ -1,32 +1,31 @@
 """The public face of the library."""
 
 import os
-import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import partial
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from .catalogue import editing, histograms, state
-from .catalogue.catalogue import Catalogue, Memo
-from .catalogue.check import check
-from .catalogue.copying import copy
-from .catalogue.editing import Name
-from .catalogue.offers import prepare
-from .catalogue.rebuild import rebuild
-from .catalogue.records import ANSWERS, DIRTY, conditions, having
-from .catalogue.settle import recover, settle
-from .errors import InputError, NotFoundError, UsageError
+from .errors import DamageError, InputError, NotFoundError, UsageError
 from .features.opencv import surf
 from .features.packing import thumbnail
-from .helpers import Helpers
-from .ingest import Confirm, Ingest, Request, add_offers
-from .parallel import batches, spread
-from .pictures.decode import Source, path_of
-from .pictures.entry import Entry, Item
-from .pictures.sources import Sources, as_paths
+from .indexes.parts.inspection import Inspected, inspect
+from .indexes.pending import apply_pending, recover
+from .indexes.words.labelwise import cluster_table
+from .indexes.words.training import train
+from .ingest import editing
+from .ingest.editing import Name
+from .ingest.request import Request
+from .ingest.run import Confirm, Ingest, Report
+from .ingest.streaming import add_many
+from .pictures.entry import Item
+from .pictures.finder import Sources, as_paths
+from .pictures.source import Source, path_of
+from .repository.connection import WAIT, Connection, Location
+from .repository.records import DIRTY, SEARCHABLE, having, tag
+from .repository.repository import Repository
+from .repository.state import OutdatedError, current_format
 from .results import (
     Answer,
     Checked,
@@ -40,23 +39,21 @@ from .results import (
     Trained,
     silent,
 )
-from .search.answering import answer, answer_among_many
-from .search.duplicates import find_duplicates
-from .search.labelwise import cluster_table
+from .runtime.threads import single_threaded_libraries
+from .runtime.workers import WorkerPool
+from .search.picture import QueryPicture
+from .search.plan import check_options
+from .search.streaming import answer, answer_many
 from .settings import Cluster, LabelRule, Search, Settings, Training, Where
-from .store import open_store
-from .store.protocol import Store
 from .text import Metadata, checked_name
 
-T = TypeVar("T")
-Location = str | os.PathLike[str]
+__all__ = ["WAIT", "Database", "current_format", "migrate"]
 
-WAIT = 60.0
-ADDED_AT_ONCE = 256
+T = TypeVar("T")
 
 
 class Database:
-    """A collection of labelled pictures, in a folder or on a Qdrant server. It is safe to share between threads.
+    """A collection of labelled pictures, in a folder or on a Qdrant server. Threads and processes can share it.
 
     `settings` and `cluster` apply when the database is created. For one that exists, those that are given must
     agree with its own. `wait` is how many seconds to wait for another process, and `progress` is told of long steps.
@@ -64,7 +61,7 @@ class Database:
 
     def __init__(
         self,
-        location: Location | Store,
+        location: Location,
         create: bool = False,
         *,
         settings: Settings | None = None,
@@ -75,20 +72,14 @@ class Database:
         settings, cluster = settings or Settings(), cluster or Cluster()
         if settings.detector == "surf":
             surf.create(1)  # an OpenCV that lacks it fails before anything is created
-        self._store = open_store(location, create, wait) if isinstance(location, str | os.PathLike) else location
-        self._owns_store = self._store is not location
-        self._memo, self._writer, self._progress = Memo(), threading.Lock(), progress
-        self._helpers = Helpers(self._store)
-        try:
-            self.created = not state.exists(self._store)
-            if self.created and not create:
-                raise state.missing(self._store)
-            if self.created:
-                state.create(self._store, settings, cluster)
-            self._agree(settings, cluster)
-        except BaseException:
-            self.close()
-            raise
+        self._progress, self._pool, self._upgrades = progress, WorkerPool(), list[str]()
+        self._connection, self.created = Connection(location, create, wait, self._pool), False
+        with ExitStack() as on_failure:
+            on_failure.callback(self.close)
+            with suppress(DamageError):  # `check` has to open it, and every other call names the damage
+                self.created = create and self._connection.create(settings, cluster)
+                self._agree(settings, cluster)
+            on_failure.pop_all()
 
     def __enter__(self) -> Self:
         return self
@@ -97,20 +88,19 @@ class Database:
         self.close()
 
     def close(self) -> None:
-        """Release the database."""
-        self._helpers.close()
-        if self._owns_store:
-            self._store.close()
+        """Release the database, and stop its worker processes."""
+        self._pool.close()
+        self._connection.close()
 
     @property
     def location(self) -> str:
         """The folder or URL."""
-        return self._store.location
+        return self._connection.location
 
     @property
     def settings(self) -> Settings:
         """How the database was built."""
-        return self.catalogue().settings
+        return self._current().settings
 
     def ingest(
         self,
@@ -124,26 +114,27 @@ class Database:
         confirm: Confirm = False,
         dry_run: bool = False,
         defer: bool = False,
-        report: Callable[[Outcome], None] | None = None,
-        total: int | None = None,
+        report: Report | None = None,
     ) -> Ingested:
         """Add the pictures of files, folders and manifests, and any that were deferred.
 
-        `sync` also removes pictures whose files have left the folders; a large share goes only if `confirm` is or
-        returns true. `dry_run` changes nothing, and lists those pictures. `defer` only reads the pictures, without
-        the writer's lock. `report` is told at once of each picture with an error or a note. `total` is the number
-        of pictures, for `progress`.
+        `sync` also removes pictures whose files have left the folders; doubtful ones go only if `confirm` is or
+        returns true. `dry_run` changes nothing, and lists the removals and relabellings. `defer` only reads the
+        pictures, without the writer's lock. `report` is told at once of each picture with an error or a note.
         """
         patterns = [exclude] if isinstance(exclude, str) else exclude
         request = Request(as_paths(sources), label, label_from, metadata or {}, patterns, sync)
-        if (dry_run and not sync) or (defer and sync):
-            raise UsageError("a dry run needs sync, and a deferred ingest cannot sync")
+        if defer and sync:
+            raise UsageError("a deferred ingest cannot sync")
         if dry_run:
-            return Ingest(self.catalogue(), request, report).preview()
+            return self._read(lambda each: Ingest(each, request, self._pool, self._progress, report).preview())
         if defer:
-            return Ingest(self.catalogue(), request, report).defer(total)
-        with self._writing() as catalogue:
-            return Ingest(catalogue, request, report).run(confirm, total)
+            self._connection.require_writable()
+            return self._read(lambda each: Ingest(each, request, self._pool, self._progress, report).defer())
+        with self._writing(changing=False) as repository:
+            run = Ingest(repository, request, self._pool, self._progress, report)
+            self._mark_changed(repository)
+            return run.run(confirm)
 
     def add(
         self, picture: Source, label: str | None = None, *, id: str | None = None, metadata: Metadata | None = None
@@ -154,24 +145,23 @@ class Database:
             raise InputError(_named(picture, outcome.error))
         return outcome
 
-    def add_many(self, items: Iterable[Item | Source]) -> Iterator[Outcome]:
-        """Add pictures as they are read. Each outcome comes in order, once its picture is safely stored."""
-        entries = map(_entry, items)
-        for offers in batches(spread(partial(prepare, self.catalogue()), entries), ADDED_AT_ONCE):
-            with self._writing() as catalogue:
-                outcomes = add_offers(catalogue, offers)
-            yield from outcomes
+    def add_many(self, items: Iterable[Item | Source], *, at_once: int = 256) -> Iterator[Outcome]:
+        """Add pictures as they are read. Outcomes come in order, each time that `at_once` are safely stored."""
+        return add_many(items, at_once, self._current, self._writing, self._pool, self._progress)
 
-    def query(self, picture: Source, **options: Any) -> Answer:
+    def query(self, picture: Source | QueryPicture, **options: Any) -> Answer:
         """Say what a picture shows. `options` are the fields of `Search`. Raises `InputError` if it is unreadable."""
-        result = answer(self._store, self._memo, Search(**options), picture)
+        with single_threaded_libraries():
+            item = picture if isinstance(picture, QueryPicture) else Item(picture)
+            result = answer(self._current, check_options(Search(**options)), item)
         if result.error:
-            raise InputError(_named(picture, result.error))
+            raise InputError(f"{result.query}: {result.error}" if result.query else result.error)
         return result
 
     def query_many(self, pictures: Iterable[Source | Item], **options: Any) -> Iterator[Answer]:
         """Answer in order, on all cores. A picture that cannot be read gets the status `error`."""
-        return spread(partial(answer_among_many, self._helpers, self._memo, Search(**options)), pictures)
+        search = check_options(Search(**options))
+        return answer_many(self._current, self._connection.address, self._pool, search, pictures)
 
     def pictures(
         self,
@@ -185,109 +175,136 @@ class Database:
 
         `unfinished` includes those that an interrupted command was adding or removing.
         """
-        catalogue, (names, where) = self.catalogue(), _selection(names, label, where)
-        records = editing.select(catalogue, names, where) if names else catalogue.scan(conditions(where))
-        return (record.picture() for record in records if record.answers or unfinished)
+        records = editing.select(self._current(), *_selection(names, label, where))
+        return (record.picture() for record in records if record.is_searchable or unfinished)
 
     def labels(self) -> dict[str, int]:
         """The number of pictures of each label."""
-        return self.catalogue().reading(
-            lambda c: dict(sorted(Counter(r.label for r in c.scan([having(ANSWERS)])).items()))
-        )
+        return dict(sorted(Counter(record.label for record in self._current().scan([having(SEARCHABLE)])).items()))
 
     def lookup(self, id: str) -> tuple[Picture, bytes]:
         """A picture, and a small JPEG of it that is kept even when its file is gone."""
 
-        def read(catalogue: Catalogue) -> tuple[Picture, bytes]:
-            for record in catalogue.scan([*conditions({"id": id}), having(ANSWERS)]):
-                for packed in catalogue.packed([record.serial]).values():
+        def read(repository: Repository) -> tuple[Picture, bytes]:
+            for record in repository.scan([having(tag("id", id)), having(SEARCHABLE)]):
+                for packed in repository.packed([record.serial]).values():
                     return record.picture(), thumbnail(packed)
             raise NotFoundError(f"no picture has the id {id!r}")
 
-        return self.catalogue().reading(read)
+        return self._current().read(read)
 
     def remove(
-        self, names: Name | Sequence[Name] = (), *, label: str | None = None, where: Where | None = None
+        self,
+        names: Name | Sequence[Name] = (),
+        *,
+        label: str | None = None,
+        where: Where | None = None,
+        only: Iterable[Picture] | None = None,
     ) -> list[Picture]:
-        """Remove the pictures that `pictures` gives for the same arguments, and return them."""
+        """Remove the pictures that `pictures` gives for the same arguments, and return them.
+
+        With `only`, such as a list that the user has confirmed, a picture goes only if it is still one of those.
+        """
         names, where = _selection(names, label, where)
         if not names and not where:
             raise UsageError("say which pictures to remove: by path, id, label or metadata")
-        with self._writing() as catalogue:
-            records = editing.select(catalogue, names, where)
-            editing.remove(catalogue, records)
+        shown = None if only is None else {repr(picture) for picture in only}
+        with self._writing() as repository:
+            records = [
+                r for r in editing.select(repository, names, where) if shown is None or repr(r.picture()) in shown
+            ]
+            editing.remove(repository, records, self._progress)
         return [record.picture() for record in records]
 
     def relabel(self, old: str, new: str) -> int:
         """Rename a label, or join it to one that exists. Returns the number of its pictures."""
-        return self._relabel([], {"label": old}, new)
+        new = checked_name("label", new)
+        with self._writing() as repository:
+            return editing.rename_label(repository, old, new, self._progress)
 
     def relabel_picture(self, name: Name, new: str) -> int:
         """Give the picture with this id or path, or those in this folder, a label. Returns their number."""
-        return self._relabel([name], {}, new)
+        new = checked_name("label", new)
+        with self._writing() as repository:
+            return editing.relabel(repository, list(editing.select(repository, [name], {})), new, self._progress)
 
     def duplicates(self) -> list[Duplicates]:
         """The groups of pictures that are copies, crops or edits of one another."""
-        return self.catalogue().reading(find_duplicates)
+        from .duplicates import find_duplicates
+
+        return self._read(lambda repository: find_duplicates(repository, self._progress))
+
+    def inspect(self, picture: Source) -> Inspected:
+        """A picture's features, and what consolidation makes of each."""
+        return self._read(lambda repository: inspect(repository, picture))
 
     def info(self) -> Info:
         """The size and settings."""
 
-        def read(catalogue: Catalogue) -> Info:
-            count, labels = self._store.count, self.labels()
+        def read(repository: Repository) -> Info:
+            labels = self.labels()
             return Info(
                 location=self.location,
-                format=catalogue.state.format,
+                format=repository.state.format,
                 images=sum(labels.values()),
                 labels=len(labels),
-                parts=count(catalogue["parts"]),
-                pruned=count(catalogue["pruned"]),
-                words=catalogue.state.words,
-                pending=count(catalogue["pictures"], [having(DIRTY)]) + count(catalogue["inbox"]),
-                disk_bytes=self._store.disk_bytes(),
-                settings=catalogue.settings,
+                parts=repository.collection("parts").count(),
+                pruned=repository.collection("pruned").count(),
+                words=repository.state.words,
+                pending=repository.count([having(DIRTY)]) + repository.collection("inbox").count(),
+                disk_bytes=self._connection.disk_bytes(),
+                settings=repository.settings,
             )
 
-        return self.catalogue().reading(read)
+        return self._current().read(read)
 
     def check(self, repair: bool = False) -> Checked:
-        """Verify that the collections agree, and with `repair` mend them."""
-        with self._writer, self._store.writing():
-            return check(self.catalogue(), repair)
+        """Verify the files and that the collections agree, and with `repair` mend them."""
+        from .maintenance.repair import check
+
+        if repair:
+            self._connection.require_writable()
+        with self._connection.writing(), single_threaded_libraries():
+            return check(self._connection, repair, self._progress)
 
     def rebuild(self, extract: bool = False, **changes: Any) -> None:
         """Derive parts and histograms again, with `changes` to the `Settings`. `extract` reads the files again."""
+        from .maintenance.rebuild import rebuild
+
         settings = self.settings.but(**changes)
         if settings.detector != self.settings.detector:  # distances belong to a detector
             settings = settings.but(**{"prune_distance": None, "merge_distance": None} | changes)
-        with self._writing() as catalogue:
-            rebuild(catalogue, settings, extract)
+        with self._writing() as repository:
+            rebuild(repository, settings, extract, self._pool, self._progress)
 
     def train_vocabulary(self, **options: Any) -> Trained:
         """Learn the words anew, and replace the histograms. `options` are the fields of `Training`."""
         training = Training(**options)
-        with self._writing() as catalogue:
-            return histograms.train(catalogue, training)
+        with self._writing() as repository:
+            return train(repository, training, self._progress)
 
     def cluster_table(self) -> ClusterTable:
         """How each label's features spread over the clusters."""
-        return self.catalogue().reading(cluster_table)
+        return self._read(cluster_table)
 
-    def copy_to(self, location: Location | Store, *, cluster: Cluster | None = None, wait: float = WAIT) -> Info:
+    def copy_to(self, location: Location, *, cluster: Cluster | None = None, wait: float = WAIT) -> Info:
         """Make or refresh a verified copy in another folder or on a server."""
-        if isinstance(location, str | os.PathLike) and Path(location).resolve() == Path(self.location).resolve():
+        from .maintenance.copy import copy
+
+        if (
+            isinstance(location, str | os.PathLike)
+            and Path(location).expanduser().resolve() == Path(self.location).resolve()
+        ):
             raise UsageError("a database cannot be copied onto itself")
+        self._current().read(Repository.verify_files)
         with Database(location, True, cluster=cluster, wait=wait, progress=self._progress) as other:
-            with self._writing(changing=False) as source, other._store.writing():
-                copy(source, other.catalogue())
+            other._connection.require_writable()
+            with self._writing(changing=False) as source, other._connection.writing():
+                copy(source, other._connection.current(), self._progress)
             return other.info()
 
-    def catalogue(self) -> Catalogue:
-        """The collections as they are now, for this package's own modules."""
-        return Catalogue(self._store, state.read_state(self._store), self._memo, self._progress, self._helpers)
-
     def _agree(self, settings: Settings, cluster: Cluster) -> None:
-        own = self.catalogue().state
+        own = self._current().state
         for asked, stored, cure in ((settings, own.settings, "rebuild"), (cluster, own.cluster, "copy")):
             for name, value in asked.given().items():
                 if value != getattr(stored, name):
@@ -296,41 +313,46 @@ class Database:
                         f"`structrec {cure}` changes that"
                     )
 
-    @contextmanager
-    def _writing(self, changing: bool = True) -> Iterator[Catalogue]:
-        """Be the only writer, with all that earlier writers left undone finished."""
-        with self._writer, self._store.writing():
-            catalogue = self.catalogue()
-            if changing and catalogue.state.copied:
-                catalogue.state.copied = False
-                catalogue.save_state()
-            recover(catalogue)
-            settle(catalogue)
-            yield catalogue
+    def _current(self) -> Repository:
+        """The collections as they are now. A database of an earlier format is upgraded first."""
+        with suppress(OutdatedError):
+            return self._connection.current()
+        with self._connection.writing(), single_threaded_libraries():
+            self._upgrades += self._connection.migrate()
+            return self._finished()
 
-    def _relabel(self, names: Sequence[Name], where: Where, new: str) -> int:
-        new = checked_name("label", new)
-        with self._writing() as catalogue:
-            records = editing.select(catalogue, names, where)
-            if not records:
-                raise NotFoundError(f"no picture has the label {where['label']!r}")
-            editing.relabel(catalogue, records, new)
-        return len(records)
+    def _read(self, work: Callable[[Repository], T]) -> T:
+        with single_threaded_libraries():
+            return self._current().read(work)
+
+    @contextmanager
+    def _writing(self, changing: bool = True) -> Iterator[Repository]:
+        """Be the only writer, with all that earlier writers left undone finished."""
+        self._current()
+        with self._connection.writing(), single_threaded_libraries():
+            repository = self._finished()
+            if changing:
+                self._mark_changed(repository)
+            yield repository
+
+    def _finished(self) -> Repository:
+        recover(repository := self._connection.current())
+        apply_pending(repository, self._progress)
+        return repository
+
+    def _mark_changed(self, repository: Repository) -> None:
+        self._connection.require_writable()
+        if repository.state.copied:
+            repository.state.copied = False
+            repository.save_state()
 
 
 def migrate(location: Location, wait: float = WAIT) -> list[str]:
-    """Upgrade a database to this release's format. Returns the steps applied, which may be none."""
-    store = open_store(location, False, wait)
-    try:
-        return state.migrate(store)
-    finally:
-        store.close()
-
-
-def _entry(item: Item | Source) -> Entry:
-    item = item if isinstance(item, Item) else Item(item)
-    path = path_of(item.picture)
-    return Entry(item.picture, item.label, item.id, item.metadata, Path(path).stem if path else None)
+    """Upgrade a database to this release's format, as opening it does. Returns the steps applied, which may be none."""
+    with closing(Database(location, wait=wait)) as database:
+        database._connection.require_writable()
+        database._current()
+        return database._upgrades
 
 
 def _named(picture: Source, cause: str) -> str:

@@ -93,6 +93,15 @@ class Outcome(Model):
     """The same file failed in an earlier ingest too."""
 
 
+class Relabelling(Model):
+    """A picture's change of label."""
+
+    id: str
+    image: str | None
+    old: str
+    new: str
+
+
 class Ingested(Model):
     """The summary of an ingest."""
 
@@ -111,7 +120,11 @@ class Ingested(Model):
     problems: list[Outcome] = Field(default_factory=list)
     """The first thousand outcomes with an error or a note."""
     missing: list[Picture] = Field(default_factory=list)
-    """Pictures whose files are gone, but that a sync kept because nobody confirmed so large a removal."""
+    """Pictures whose files are gone, but that a sync kept because nobody confirmed their removal."""
+    relabelled: list[Relabelling] = Field(default_factory=list)
+    """The pictures whose labels changed, or in a dry run would."""
+    not_joined: list[Relabelling] = Field(default_factory=list)
+    """Pictures that keep their labels, because following their paths would join labels."""
 
 
 class Info(Model):

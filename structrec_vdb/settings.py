@@ -13,7 +13,7 @@ Selection = Literal["significance", "random"]
 Merge = Literal["views", "all", "off"]
 Algorithm = Literal["kmeans", "kmedian", "fuzzy", "kohonen"]
 Weighting = Literal["damped", "raw", "none"]
-LabelRule = Literal["folder", "name", "path"]
+LabelRule = Literal["folder", "name", "path", "parent"]
 LabelMethod = Literal["centres", "subcentres", "clusters", "weights", "integral"]
 Method = Literal["auto", "parts", "histogram", LabelMethod]
 Where = Mapping[str, Value | list[Value]]
@@ -96,7 +96,8 @@ class Training(Options):
 class Search(Options):
     """How a query is answered."""
 
-    method: Method = "auto"
+    method: str = "auto"
+    """A `Method`."""
     top: int = Field(default=5, ge=1, le=1000)
     where: Where = Field(default_factory=dict)
     """Metadata, `label` or `id` that a picture must have. A list allows any of its values."""

@@ -14,6 +14,7 @@ MAX_NAME = 1_000  # characters of a label, an id or a metadata key
 MAX_METADATA = 65_536  # characters of one picture's metadata, as JSON
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_NEEDS_QUOTE = re.compile(r"'*[-=+@\t\r]")
 
 
 def readable(text: str) -> str:
@@ -24,6 +25,16 @@ def readable(text: str) -> str:
 def printable(text: str) -> str:
     """One line that cannot steer a terminal."""
     return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], readable(text))
+
+
+def to_cell(text: str) -> str:
+    """Text that a spreadsheet cannot take for a formula. It gets a leading quote."""
+    return f"'{text}" if _NEEDS_QUOTE.match(text) else text
+
+
+def from_cell(cell: str) -> str:
+    """The reverse of `to_cell`."""
+    return cell[1:] if cell.startswith("'") and _NEEDS_QUOTE.match(cell[1:]) else cell
 
 
 def spelled(value: Value) -> str:
@@ -50,7 +61,9 @@ def checked_metadata(metadata: Metadata) -> dict[str, Value]:
             raise UsageError(f"the metadata {key!r} must be text, a finite number or a boolean, not {value!r}")
         if isinstance(value, int) and abs(value) >= 1 << 63:
             raise UsageError(f"the metadata {key!r} does not fit a 64-bit integer; give it as text")
-        result[checked_name("metadata key", key)] = readable(value) if isinstance(value, str) else value
+        # A subclass, such as NumPy's float or an enum, becomes the plain value.
+        plain = json.loads(json.dumps(value))
+        result[checked_name("metadata key", key)] = readable(plain) if isinstance(plain, str) else plain
     if (length := len(json.dumps(result, ensure_ascii=False))) > MAX_METADATA:
         raise UsageError(f"the metadata has {length:,} characters; the limit is {MAX_METADATA:,}")
     return result

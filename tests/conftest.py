@@ -2,11 +2,10 @@ import os
 import uuid
 
 import pytest
-from helpers import COVERS, covers_in
+from helpers import COVERS, SMALL, covers_in, open_store
 from hypothesis import HealthCheck, settings
 
 from structrec_vdb import Database
-from structrec_vdb.store import open_store
 
 settings.register_profile(
     "quick", derandomize=True, deadline=None, max_examples=30, database=None, suppress_health_check=list(HealthCheck)
@@ -24,6 +23,13 @@ def own_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def db(tmp_path):
     with Database(tmp_path / "test.db", create=True) as database:
+        yield database
+
+
+@pytest.fixture
+def small():
+    """An empty database that is quick to change, at the command's default place."""
+    with Database("structrec.db", create=True, settings=SMALL) as database:
         yield database
 
 

@@ -3,18 +3,25 @@
 import contextlib
 import io
 import json
+import subprocess
 import sys
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
 import numpy as np
+from PIL import Image
 
+from structrec_vdb import Settings, store
 from structrec_vdb.cli import main
 from structrec_vdb.render import samples
+from structrec_vdb.runtime.workers import WorkerPool
 
 COVERS = 8
 STRUCTREC = [sys.executable, "-m", "structrec_vdb"]
+SMALL = Settings(size=128, features=48)
+_POOL = WorkerPool()
 
 
 @cache
@@ -54,6 +61,28 @@ def corner_error(outline, truth):
     return np.linalg.norm(np.array(outline) - truth, axis=1).max()
 
 
+def open_store(location, create, wait):
+    return store.open_store(location, create, wait, _POOL)
+
+
+def copied(source, target):
+    """A copy of a database's folder, with its holes and times."""
+    subprocess.run(["cp", "-a", source, target], check=True)
+    return target
+
+
+@cache
+def tiny(seed):
+    """A small JPEG, for databases with the settings `SMALL`. All have one length."""
+    return encoded(cover(seed).reduce(3)).ljust(20_000, b"\0")
+
+
+def written(path, seed):
+    (path := Path(path)).parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(tiny(seed))
+    return path
+
+
 def listing(database):
     """Each picture's label and file names, sorted."""
     return sorted((p.label, *(path.rpartition("/")[2] for path in p.paths)) for p in database.pictures())
@@ -80,6 +109,7 @@ def run(*arguments, typed=None):
     stdin.isatty = lambda: typed is not None
     with (
         mock.patch.multiple(sys, argv=["structrec", *map(str, arguments)], stdin=stdin),
+        mock.patch.object(Image, "MAX_IMAGE_PIXELS", Image.MAX_IMAGE_PIXELS),
         contextlib.redirect_stdout(out),
         contextlib.redirect_stderr(err),
     ):

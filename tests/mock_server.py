@@ -9,12 +9,13 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from pydantic_core import to_jsonable_python
 from qdrant_client import QdrantClient, models
+from qdrant_client.http.exceptions import UnexpectedResponse
 
-from structrec_vdb.store.server import ServerStore
+from structrec_vdb.store.server.store import ServerStore
 
 
 class Serialised:
-    """Local mode is not safe between threads, and warns that it has no indexes."""
+    """Local mode is not safe between threads, warns that it has no indexes, and raises its own errors."""
 
     def __init__(self):
         self.client, self.lock = QdrantClient(":memory:"), threading.Lock()
@@ -22,7 +23,10 @@ class Serialised:
     def __getattr__(self, name):
         def call(*arguments, **options):
             with self.lock, warnings.catch_warnings(action="ignore"):
-                return getattr(self.client, name)(*arguments, **options)
+                try:
+                    return getattr(self.client, name)(*arguments, **options)
+                except ValueError as error:
+                    raise UnexpectedResponse(404 if "not found" in str(error) else 409, "", b"", {}) from error
 
         return call
 
@@ -82,8 +86,8 @@ class Handler(BaseHTTPRequestHandler):
             else:
                 name, rest = re.fullmatch(r"/collections/([^/]+)(.*)", path).groups()
                 result = ROUTES[self.command, rest](server.client, name, json.loads(raw or "{}"))
-        except ValueError as error:
-            return self.reply(404 if "not found" in str(error) else 409, {"status": {"error": str(error)}})
+        except UnexpectedResponse as error:
+            return self.reply(error.status_code, {"status": {"error": str(error.__cause__)}})
         if fault in ("drop", "timeout"):
             time.sleep(1.2 * (fault == "timeout"))
             self.close_connection = True

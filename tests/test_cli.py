@@ -8,7 +8,7 @@ import pytest
 from helpers import STRUCTREC, cover, covers_in, run, saved, snap
 from PIL import Image
 
-from structrec_vdb.cli import add, application
+from structrec_vdb.cli import application, ingest
 from structrec_vdb.render.samples import lay
 
 ODD_NAMES = ["two words", "é猫🙂", "[red]x", "<b>x", "=1+1", "\x1b[2Jx", os.fsdecode(b"caf\xe9")]
@@ -27,7 +27,7 @@ def test_ingest_says_where_and_what(ingested, tmp_path):
         "Added 3 pictures\nMade 3 labels: c0, c1, c2\n",
         f"Created a database at {tmp_path}/structrec.db\n",
     )
-    assert {"images": 3, "labels": 3, "format": 1}.items() <= run("info", "--json").json.items()
+    assert {"images": 3, "labels": 3, "format": 2}.items() <= run("info", "--json").json.items()
 
 
 def test_query_prints_the_documented_json_csv_and_text(ingested, tmp_path):
@@ -144,7 +144,7 @@ def test_vocabulary_show_prints_table_1(ingested):
 
 
 def test_a_large_ingest_says_what_it_will_need(tmp_path, monkeypatch):
-    monkeypatch.setattr(add, "LARGE_INGEST", 2)
+    monkeypatch.setattr(ingest, "LARGE_INGEST", 2)
     assert "with --no-parts need about" in run("ingest", covers_in(tmp_path / "in", [0, 1])).err
 
 

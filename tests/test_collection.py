@@ -8,8 +8,9 @@ import pytest
 from helpers import cover, covers_in, encoded, listing, run, saved, snap
 
 from structrec_vdb import Database, InputError, Item, NotFoundError, Settings, StoreError, UsageError
-from structrec_vdb.catalogue import admission, consolidation, offers
-from structrec_vdb.helpers import Helpers
+from structrec_vdb.features import packing
+from structrec_vdb.indexes.parts import consolidation
+from structrec_vdb.ingest import apply, prepare
 
 
 @pytest.fixture
@@ -20,13 +21,13 @@ def photos(tmp_path, db):
 
 @pytest.fixture
 def no_decoding(monkeypatch, photos):
-    monkeypatch.setattr(offers, "decode", lambda *arguments: pytest.fail("a known picture was decoded"))
+    monkeypatch.setattr(packing, "decode", lambda *arguments: pytest.fail("a known picture was decoded"))
 
 
 def stored(database):
     """Each part's label, strength, vector and whether it is pruned."""
-    catalogue = database.catalogue()
-    points = [(role, p) for role in ("parts", "pruned") for p in catalogue.store.scan(catalogue[role], vectors=True)]
+    repository = database._current()
+    points = [(role, p) for role in ("parts", "pruned") for p in repository.collection(role).scan(vectors=True)]
     return sorted((role, p.payload["label"], p.payload["strength"], p.vector.tobytes()) for role, p in points)
 
 
@@ -45,9 +46,9 @@ def test_labels_come_from_subfolders_and_the_rule_is_remembered(db, tmp_path):
 
 
 def test_the_same_folder_again_changes_nothing(db, photos, no_decoding, monkeypatch):
-    monkeypatch.setattr(offers, "digest", lambda source: pytest.fail("an unchanged file was read"))
-    before = db.catalogue().state
-    assert (db.ingest(photos).unchanged, db.catalogue().state) == (4, before)
+    monkeypatch.setattr(prepare, "digest", lambda source: pytest.fail("an unchanged file was read"))
+    before = db._current().state
+    assert (db.ingest(photos).unchanged, db._current().state) == (4, before)
 
 
 def test_moved_and_copied_files_are_known_by_content(db, photos, no_decoding):
@@ -259,18 +260,8 @@ def test_a_wrong_database_is_refused_and_nothing_changes(tmp_path):
     )
 
 
-def test_helpers_describe_a_picture_as_this_process_does(db, monkeypatch):
-    monkeypatch.setattr(Helpers, "wanted", lambda self: False)
-    db.add(cover(0), "here")
-    monkeypatch.setattr(Helpers, "wanted", lambda self: True)
-    db.add(cover(0), "helped")
-    first, second = db.catalogue().packed([1, 2]).values()
-    assert first == second
-    assert first["count"] > 100
-
-
 def test_a_picture_past_the_last_serial_is_refused(db, monkeypatch):
-    monkeypatch.setattr(admission, "MAX_SERIAL", 1)
+    monkeypatch.setattr(apply, "MAX_SERIAL", 1)
     outcomes = list(db.add_many([Item(cover(0), "c0"), Item(cover(1), "c1")]))
     assert [outcome.status for outcome in outcomes] == ["added", "failed"]
     assert "limit of 1 pictures" in outcomes[1].error

@@ -36,8 +36,8 @@ def test_scores_of_a_small_case():
 
 
 def test_a_sweep_extracts_once_and_writes_its_files(views, monkeypatch):
-    described, describe = [], bench.describe
-    monkeypatch.setattr(bench, "describe", lambda path, *rest: described.append(path) or describe(path, *rest))
+    described, describe = [], bench.described_item
+    monkeypatch.setattr(bench, "described_item", lambda path, *rest: described.append(path) or describe(path, *rest))
     options = ("--consolidation", "off,default", "--method", "plain,histogram", "--features", 100)
     result = run("evaluate", views, *options, "-o", "out", "--plot", "plot.png")
     rows = json.loads(Path("out/results.json").read_text())

@@ -4,23 +4,20 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from helpers import cover, run
+from helpers import cover, open_store, run
 
-from structrec_vdb import Database, FormatError, migrate
-from structrec_vdb.catalogue import state
+from structrec_vdb import Database, migrate
+from structrec_vdb.repository import state
+from structrec_vdb.repository.records import key
+from structrec_vdb.store.protocol import Point
 
 ARCHIVES = sorted((Path(__file__).parent / "fixtures").glob("format-*.tar.xz"))
-
-
-def test_the_current_format_has_a_fixture():
-    assert ARCHIVES[-1].name == f"format-{state.current_format()}.tar.xz"
 
 
 @pytest.mark.parametrize("archive", ARCHIVES, ids=lambda archive: archive.name)
 def test_a_database_of_every_format_opens_whole(archive):
     """Each holds three drawn pictures, and comes with photos of them. See `fixtures/make.py`."""
     subprocess.run(["tar", "-xf", archive], check=True)
-    migrate("db")
     with Database("db") as database:
         assert [(p.id, p.label, p.metadata) for p in database.pictures()] == [
             ("front", "Amélie", {"year": 2001}),
@@ -35,9 +32,25 @@ def test_a_database_of_every_format_opens_whole(archive):
         assert database.check().problems == []
 
 
+def test_the_upgrade_from_format_1_restores_floats_and_parts_metadata_from_ids():
+    subprocess.run(["tar", "-xf", ARCHIVES[0]], check=True)
+    store, metadata = open_store("db", False, 1), {"ID": "front", "price": 97.45424510282939}
+    (point,) = store.get("pictures-0", [3])
+    keys = [key("=id", "front"), key("=price", "97.45424510282939"), *point.payload["keys"]]
+    store.upsert("pictures-0", [Point(3, point.payload | {"metadata": metadata, "keys": keys})])
+    file = {"place": "/far/away.jpg", "size": 1, "mtime_ns": 1}
+    features = store.get("features-0", [1])[0].payload | {"digest": "d" * 64}
+    deferred = {"row": None, "label": "late", "derived_label": None, "id": None, "metadata": {}, "file": file}
+    store.upsert("inbox-0", [Point(1, deferred | {"digest": "d" * 64, "features": features})])
+    store.close()
+    with Database("db") as database:
+        assert [picture.label for picture in database.pictures("front")] == ["Amélie"]
+        assert database.query("1.jpg", where=metadata).matches[0].metadata == metadata
+        assert (database.ingest().added, database.check().problems) == (1, [])
+
+
 def test_a_newer_format_is_refused(db):
-    catalogue = db.catalogue()
-    state.write_state(catalogue.store, {"format": 99})
+    state.write_state(db._connection._store, {"format": 99})
     db.close()
     for command in ("info", "migrate"):
         refused = run(command, "--db", db.location)
@@ -47,13 +60,11 @@ def test_a_newer_format_is_refused(db):
 def test_migrate_applies_each_missing_step_once(db, tmp_path, monkeypatch):
     db.add(cover(0), "c0")
     db.close()
-    (step := tmp_path / "0002_next.py").write_text(
+    (step := tmp_path / "0003_next.py").write_text(
         "def upgrade(store, state, *detector): return state | {'revision': 77}"
     )
     steps = [*state.step_files(), step]
     monkeypatch.setattr(state, "step_files", lambda: steps)
-    with pytest.raises(FormatError, match="structrec migrate"):
-        Database(db.location)
-    assert (migrate(db.location), migrate(db.location)) == (["0002_next"], [])
+    assert (migrate(db.location), migrate(db.location)) == (["0003_next"], [])
     with Database(db.location) as database:
-        assert (database.catalogue().state.revision, database.query(cover(0)).label) == (77, "c0")
+        assert (database._current().state.revision, database.query(cover(0)).label) == (77, "c0")

@@ -12,14 +12,14 @@ from structrec_vdb.arrays import nearest, unit
 from structrec_vdb.features.detectors import DETECTORS
 from structrec_vdb.features.extract import Features, extract
 from structrec_vdb.features.opencv import signs
-from structrec_vdb.parts import ids
-from structrec_vdb.parts.merge import merge, split
-from structrec_vdb.parts.prune import rivals
-from structrec_vdb.parts.vote import vote
+from structrec_vdb.indexes.parts import ids
+from structrec_vdb.indexes.parts.merge import merge, split
+from structrec_vdb.indexes.parts.prune import rivals
+from structrec_vdb.indexes.parts.vote import vote
+from structrec_vdb.indexes.words import quantizers, voters
+from structrec_vdb.indexes.words.histogram import count_words
+from structrec_vdb.indexes.words.vocabulary import Codebook, Vocabulary, learn
 from structrec_vdb.settings import PLAIN
-from structrec_vdb.words import quantizers, voters
-from structrec_vdb.words.histogram import count_words
-from structrec_vdb.words.vocabulary import Codebook, Vocabulary, learn
 
 
 def floats(*rows):

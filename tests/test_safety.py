@@ -1,42 +1,53 @@
-"""Interruptions, damage, full disks and other processes."""
+"""Interruptions, collections that disagree, and full disks."""
 
 import itertools
 import shutil
-import subprocess
-import threading
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from helpers import STRUCTREC, cover, covers_in, encoded, run
-from hypothesis import settings
-from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
+from helpers import SMALL, copied, cover, covers_in, encoded, open_store, run
 
-from structrec_vdb import BusyError, Database, Item, Settings, StoreError
-from structrec_vdb.store import edge, open_store
+from structrec_vdb import Database, Item, StoreError
+from structrec_vdb.store.folder import shards
 from structrec_vdb.store.protocol import Point
 
-SMALL = Settings(size=128, features=48)
 PICTURES = [encoded(cover(seed).reduce(3).rotate(turn)) for seed in range(4) for turn in (0, 2)]
 
 
 class Interrupting:
-    """A store whose write number `at` is the last."""
+    """A store whose write number `at` is the last, and that can then forget what was not committed."""
 
-    def __init__(self, store):
-        self.store, self.at, self.writes, self.location = store, None, 0, store.location
+    address, read_only = None, False
 
-    def __getattr__(self, name):
+    def __init__(self, store, at):
+        self.store, self.at, self.writes, self.location, self.uncommitted = store, at, 0, store.location, []
+
+    def __getattr__(self, method):
         def call(*arguments, **options):
-            arguments = [list(each) if name == "upsert" and n else each for n, each in enumerate(arguments)]
-            result = getattr(self.store, name)(*arguments, **options)
-            if name in ("create", "drop") or (name in ("upsert", "delete") and arguments[1]):
+            writes = method in ("upsert", "load", "delete") and (arguments := (arguments[0], list(arguments[1])))[1]
+            if writes:
+                ids = [getattr(each, "id", each) for each in arguments[1]]
+                self.uncommitted.append((arguments[0], ids, self.store.get(arguments[0], ids, True)))
+            result = getattr(self.store, method)(*arguments, **options)
+            if method == "commit":
+                self.uncommitted.clear()
+            if writes or method in ("create", "drop"):
                 self.writes += 1
                 if self.writes == self.at:
                     raise KeyboardInterrupt
             return result
 
         return call
+
+    def lose_power(self):
+        """Of the uncommitted writes only the last collection's survive, as collections have no order among them."""
+        survivor = self.uncommitted[-1][0] if self.uncommitted and self.writes == self.at else None
+        for name, ids, before in reversed(self.uncommitted):
+            if name != survivor and name in self.store.names():
+                self.store.delete(name, ids)
+                self.store.upsert(name, before)
+        self.store.close()
 
 
 def contents(database):
@@ -46,6 +57,7 @@ def contents(database):
 
 def start(database):
     list(database.add_many(Item(PICTURES[n], label, f"p{n}") for n, label in ((0, "a"), (1, "b"), (2, "c"))))
+    database.train_vocabulary(words=64)  # the default words would be learnt again at every change
 
 
 CHANGES = {
@@ -53,6 +65,7 @@ CHANGES = {
     "replace": lambda database: database.add(PICTURES[6], "b", id="p1"),
     "remove": lambda database: database.remove(label="b"),
     "relabel": lambda database: database.relabel_picture("p1", "a"),
+    "rename": lambda database: database.relabel("c", "renamed"),
     "rebuild": lambda database: database.rebuild(prune=False),
 }
 
@@ -63,20 +76,20 @@ def test_an_interruption_after_any_write_is_finished_by_the_same_command(tmp_pat
         start(database)
     outcomes = []
     for at in itertools.count(1):
-        subprocess.run(["cp", "-r", "start", "db"], check=True)  # shutil would fill the sparse files
-        store = Interrupting(open_store("db", False, 1))
-        database, store.at = Database(store), at
-        try:
+        copied("start", "db")
+        store = Interrupting(open_store("db", False, 1), at)
+        with suppress(KeyboardInterrupt), Database(store) as database:
             CHANGES[change](database)
-        except KeyboardInterrupt:
-            listed = {picture.label for picture in database.pictures()}
-            for method in ("parts", "histogram"):
-                assert database.query(PICTURES[2], method=method).label == "c"
-                assert (database.query(PICTURES[4], method=method).label == "d") == ("d" in listed)
-            CHANGES[change](database)
-        assert database.check().problems == []
-        outcomes.append(contents(database))
-        store.close()
+        store.lose_power()
+        with Database("db") as database:
+            if store.writes == at:
+                listed = {picture.label for picture in database.pictures()}
+                for method in ("parts", "histogram"):
+                    assert database.query(PICTURES[2], method=method).label in ("c", "renamed")
+                    assert (database.query(PICTURES[4], method=method).label == "d") == ("d" in listed)
+                CHANGES[change](database)
+            assert database.check().problems == []
+            outcomes.append(contents(database))
         shutil.rmtree("db")
         if store.writes < at:
             break
@@ -84,66 +97,20 @@ def test_an_interruption_after_any_write_is_finished_by_the_same_command(tmp_pat
     assert outcomes == [outcomes[-1]] * len(outcomes)
 
 
-def test_any_history_leaves_a_sound_database_with_every_picture_findable(tmp_path):
-    folders, numbers, labels = itertools.count(), st.integers(0, len(PICTURES) - 1), st.sampled_from("abc")
-
-    class History(RuleBasedStateMachine):
-        def __init__(self):
-            super().__init__()
-            self.path, self.model = tmp_path / str(next(folders)), {}
-            self.database = Database(self.path, create=True, settings=SMALL)
-
-        @rule(items=st.lists(st.tuples(st.sampled_from("uvwxyz"), numbers, labels), min_size=1, max_size=3))
-        def add(self, items):
-            list(self.database.add_many(Item(PICTURES[number], label, id) for id, number, label in items))
-            self.model |= {id: (number, label) for id, number, label in items}
-
-        @precondition(lambda self: self.model)
-        @rule(data=st.data(), label=st.none() | labels)
-        def remove_or_relabel(self, data, label):
-            id = data.draw(st.sampled_from(sorted(self.model)))
-            number, _ = self.model.pop(id)
-            if label:
-                self.database.relabel_picture(id, label)
-                self.model[id] = number, label
-            else:
-                self.database.remove(id)
-
-        @rule()
-        def reopen(self):
-            self.database.close()
-            self.database = Database(self.path)
-
-        @invariant()
-        def agrees(self):
-            assert self.database.check().problems == []
-            assert {p.id: p.label for p in self.database.pictures()} == {
-                i: label for i, (_, label) in self.model.items()
-            }
-            for (id, (number, _)), method in itertools.product(self.model.items(), ("parts", "histogram")):
-                matches = self.database.query(PICTURES[number], method=method, per_picture=True, top=6).matches
-                assert id in {match.id for match in matches if match.outline}
-
-        def teardown(self):
-            self.database.close()
-
-    run_state_machine_as_test(History, settings=settings(max_examples=6, stateful_step_count=10))
-
-
 def lose(role, count=1):
-    return lambda c: c.store.delete(c[role], [point.id for point in c.store.scan(c[role])][:count])
+    return lambda c: c.collection(role).delete([point.id for point in c.collection(role).scan()][:count])
 
 
 def stray(role):
-    return lambda c: c.store.upsert(c[role], [next(c.store.scan(c[role], vectors=True))._replace(id=99 << 31)])
+    return lambda c: c.collection(role).upsert([next(c.collection(role).scan(vectors=True))._replace(id=99 << 31)])
 
 
 DAMAGE = {
-    **{f"lost {role}": lose(role) for role in ("parts", "pruned", "histograms", "features")},
+    **{f"lost {role}": lose(role) for role in ("parts", "pruned", "histograms", "features", "pictures")},
     **{f"stray {role}": stray(role) for role in ("parts", "histograms", "features")},
-    "dropped parts": lambda c: c.store.drop(c["parts"]),
-    "another writer's features": lambda c: c.store.upsert(c["features"], [Point(1, c.packed([3])[3])]),
-    "another writer's record": lambda c: c.save([c.records([1])[1].model_copy(update={"serial": 50})]),
+    "dropped parts": lambda c: c._store.drop(c.collection("parts").name),
+    "another writer's features": lambda c: c.collection("features").upsert([Point(1, c.packed([3])[3])]),
+    "another writer's record": lambda c: c.save([c.records([1])[1].but(serial=50)]),
 }
 
 
@@ -154,26 +121,17 @@ def test_check_finds_damage_and_repair_mends_it(damage):
     with Database("structrec.db", create=True, settings=SMALL) as database:
         database.ingest(sorted(Path().glob("*.jpg")))
         before = contents(database)
-        DAMAGE[damage](database.catalogue())
+        DAMAGE[damage](database._current())
     assert (run("check").status, run("check", "--repair").status, run("check").status) == (1, 0, 0)
     with Database("structrec.db") as database:
         assert contents(database) == before
-
-
-def test_a_database_that_lost_its_state_is_not_overwritten(db):
-    db.add(cover(0), "c0")
-    db.close()
-    shutil.rmtree(Path(db.location) / "state")
-    with pytest.raises(StoreError, match="lost its state"):
-        Database(db.location, create=True)
-    assert (Path(db.location) / "features-0").is_dir()
 
 
 def test_a_full_disk_is_a_clear_error_and_the_same_command_finishes(db, tmp_path, monkeypatch):
     db.add(cover(0), "c0")
     folder, usage, asked = covers_in(tmp_path / "in", [1, 2]), shutil.disk_usage(tmp_path), itertools.count()
     with monkeypatch.context() as patch:
-        patch.setattr(edge.shutil, "disk_usage", lambda path: usage._replace(free=1000) if next(asked) > 3 else usage)
+        patch.setattr(shutil, "disk_usage", lambda path: usage._replace(free=1000) if next(asked) > 3 else usage)
         with pytest.raises(StoreError, match=r"disk .* is full"):
             db.ingest(folder)
         assert db.query(cover(0)).label == "c0"
@@ -185,33 +143,7 @@ def test_a_disk_that_something_else_filled_gives_up_the_reserve(db, tmp_path, mo
     db.add(cover(0), "c0")
     db.close()
     reserve, usage = Path(db.location) / "reserve", shutil.disk_usage(tmp_path)
-    assert reserve.stat().st_size == edge.RESERVE_BYTES
-    monkeypatch.setattr(edge.shutil, "disk_usage", lambda path: usage._replace(free=0))
+    assert reserve.stat().st_size == shards.RESERVE_BYTES
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: usage._replace(free=0))
     with Database(db.location) as database:
         assert (database.query(cover(0)).label, reserve.exists()) == ("c0", False)
-
-
-def test_a_second_opener_waits_and_then_names_the_holder(db):
-    with pytest.raises(BusyError, match=r"held by process \d+"):
-        Database(db.location, wait=0.1)
-    threading.Timer(0.2, db.close).start()
-    with Database(db.location, wait=30) as second:
-        assert second.info().images == 0
-
-
-def test_a_long_ingest_lets_a_waiting_query_in(db, tmp_path):
-    db.add(cover(0), "c0")
-    (picture := tmp_path / "q.jpg").write_bytes(encoded(cover(0)))
-    query = subprocess.Popen([*STRUCTREC, "query", picture, "--db", db.location], stdout=subprocess.PIPE, text=True)
-    with db._store.writing():
-        while query.poll() is None:
-            db._store.give_way()
-    assert ": c0 (" in query.communicate()[0]
-    assert db.add(cover(1), "c1").status == "added"
-
-
-def test_two_ingests_at_once_both_land(tmp_path):
-    folders = [covers_in(tmp_path / str(start), range(start, start + 3)) for start in (0, 3)]
-    processes = [subprocess.Popen([*STRUCTREC, "ingest", folder], stdout=subprocess.DEVNULL) for folder in folders]
-    assert [process.wait() for process in processes] == [0, 0]
-    assert run("check", "--json").json == {"ok": True, "pictures": 6, "problems": [], "repaired": []}

@@ -7,14 +7,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import pytest
-from helpers import cover, covers_in, run
+from helpers import cover, covers_in, open_store, run
 from mock_server import MockServer, Serialised, local_store
 from qdrant_client import grpc as messages
 from tenacity import wait_none
 
 from structrec_vdb import BusyError, Database, Item, Settings, UsageError
-from structrec_vdb.store import connection, lease, open_store
 from structrec_vdb.store.protocol import STATE, Layout, Point, Schema
+from structrec_vdb.store.server import connection, lease
 
 SMALL = Settings(features=60)
 
@@ -91,7 +91,9 @@ def test_a_query_makes_a_handful_of_round_trips_and_filters_only_on_indexes(serv
     }
     for _, path, body, _ in server.requests:
         for search in body.get("searches", [body]):
-            for condition in (search.get("filter") or search.get("update_filter") or {}).get("must", []):
+            for condition in itertools.chain.from_iterable(
+                (search.get("filter") or search.get("update_filter") or {}).values()
+            ):
                 assert (path.split("/")[2], condition["key"]) in indexed
 
 

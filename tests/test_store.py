@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from helpers import cover, snap
+from helpers import cover, open_store, snap
 
 from structrec_vdb import Database, Item, Settings
 from structrec_vdb.arrays import Sparse
-from structrec_vdb.store import open_store, tiers
-from structrec_vdb.store.protocol import Layout, Point, Schema
+from structrec_vdb.store.folder import tiers
+from structrec_vdb.store.protocol import Condition, Layout, Point, Schema
 
 KEYED = Schema(indexes={"keys": "keyword", "n": "integer"})
 
@@ -47,9 +47,10 @@ def test_upsert_replaces_and_delete_ignores_strangers(store):
 
 def test_scan_pages_in_order_and_conditions_all_hold(store):
     filled(store, KEYED, [Point(n, {"keys": [f"m{n % 3}", "all"], "n": n % 2}) for n in range(30, 0, -1)])
-    where = [("keys", ["m0", "m1"]), ("n", [0])]
+    where = [Condition("keys", ["m0", "m1"]), Condition("n", [0])]
     assert [point.id for point in store.scan("c", where, page=3)] == [4, 6, 10, 12, 16, 18, 22, 24, 28, 30]
-    assert (store.count("c", where), store.count("c", [("keys", [])])) == (10, 0)
+    assert (store.count("c", where), store.count("c", [Condition("keys", [])])) == (10, 0)
+    assert [point.id for point in store.scan("c", [Condition("keys", ["m0", "m1"], True)], start=21)] == [23, 26, 29]
 
 
 @pytest.mark.parametrize(("metric", "distances"), [("euclid", [0, 5, 10]), ("manhattan", [0, 7, 14])])
@@ -60,7 +61,7 @@ def test_nearest_gives_plain_distances_padded(store, metric, distances):
     assert ids.tolist() == [[1, 2, 3, -1]]
     assert found[0, :3] == pytest.approx(distances)
     assert store.nearest("c", origin, 3, within=8)[0].tolist() == [[1, 2, -1]]
-    assert store.nearest("c", origin, 1, [("picture", [0])])[0].tolist() == [[2]]
+    assert store.nearest("c", origin, 1, [Condition("picture", [0])])[0].tolist() == [[2]]
     assert store.nearest("c", origin[:0], 2)[0].shape == (0, 2)
     assert store.get("c", [3], vectors=True)[0].vector.tolist() == [6, 8]
 
@@ -74,7 +75,7 @@ def test_best_ranks_by_dot_product_and_filters_before_the_cut(store):
     )
     query = Sparse(np.array([0, 7]), np.array([1.0, 4.0]))
     assert list(store.best("c", query, 5).items()) == [(1, 9), (2, 2)]
-    assert store.best("c", query, 1, [("keys", ["2"])]) == {2: 2}
+    assert store.best("c", query, 1, [Condition("keys", ["2"])]) == {2: 2}
 
 
 def test_edge_merges_small_segments_and_leaves_a_large_one_alone(tmp_path, monkeypatch):
@@ -84,10 +85,9 @@ def test_edge_merges_small_segments_and_leaves_a_large_one_alone(tmp_path, monke
 
     def add(count):
         first = store.count("c")
-        store.upsert(
+        store.load(
             "c", (Point(first + n, {}, row) for n, row in enumerate(random.integers(0, 255, (count, 128), np.uint8)))
         )
-        store.optimize("c")
         return {path.name for path in (tmp_path / "store/c/segments").iterdir() if (path / "vector_index").exists()}
 
     large = add(50_000)

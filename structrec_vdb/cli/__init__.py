@@ -8,19 +8,22 @@ from collections.abc import Iterable
 from importlib import import_module
 
 import typer
+from PIL import Image
 
 from ..errors import StructrecError, UsageError
 from .output import say
 
 _MODULES = {
-    "add": ("ingest", "consolidate"),
-    "find": ("query",),
-    "look": ("compare", "duplicates", "features"),
-    "manage": ("remove", "relabel", "list_", "info"),
-    "maintain": ("check", "rebuild", "copy", "migrate"),
-    "measure": ("evaluate",),
-    "run": ("serve", "demo"),
-    "words": ("vocabulary",),
+    "ingest": ("ingest", "consolidate"),
+    "query": ("query",),
+    "compare": ("compare", "duplicates"),
+    "features": ("features",),
+    "pictures": ("remove", "relabel", "list_", "info"),
+    "maintenance": ("check", "rebuild", "copy", "migrate"),
+    "evaluate": ("evaluate",),
+    "serve": ("serve",),
+    "demo": ("demo",),
+    "vocabulary": ("vocabulary",),
 }
 COMMANDS = {function.rstrip("_"): (module, function) for module, names in _MODULES.items() for function in names}
 
@@ -50,6 +53,7 @@ def application(names: Iterable[str] = COMMANDS) -> typer.Typer:
 def main() -> None:
     """Run the command, and turn expected failures into one line and an exit status."""
     warnings.filterwarnings("ignore", module=r"PIL\.")  # of odd files that are read all the same
+    Image.MAX_IMAGE_PIXELS = None  # `decode` has a limit of its own
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
@@ -58,6 +62,9 @@ def main() -> None:
     except StructrecError as error:
         say(f"error: {error}")
         sys.exit(2 if isinstance(error, UsageError) else 1)
+    except MemoryError:
+        say("error: there is not enough memory")
+        sys.exit(1)
     except OSError as error:
         name = f"{os.fsdecode(error.filename)}: " if error.filename else ""
         say(f"error: {name}{error.strerror or error}")

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from ..errors import UsageError
 from ..results import Picture, Progress, silent
-from ..text import counted, printable, readable
+from ..text import counted, printable, readable, to_cell
 
 Cell = str | int | float | None
 
@@ -44,7 +44,7 @@ def csv_writer(header: Sequence[str], write: Callable[[str], object] | None = No
         if not isinstance(cell, str):
             return cell
         text = printable(cell) if not write and sys.stdout.isatty() else readable(cell)
-        return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
+        return to_cell(text)
 
     def row(cells: Iterable[Cell]) -> None:
         writer.writerow(map(inert, cells))

@@ -9,22 +9,24 @@ from statistics import fmean
 import numpy as np
 from pydantic import Field
 
-from ..catalogue.offers import Offer, describe
-from ..catalogue.settle import at_once
 from ..database import Database
 from ..errors import InputError
-from ..ingest import add_offers
-from ..parallel import batches, spread
-from ..pictures.decode import Decoded, digest
 from ..results import Answer
-from ..search.flow import Query
-from ..search.views import Subject, View
 from ..settings import Options, Search, Settings
-from ..text import checked_name
+from ..standalone import (
+    Decoded,
+    DescribedItem,
+    QueryPicture,
+    View,
+    described_item,
+    parallel_map,
+    single_threaded_libraries,
+)
 from . import damage
 from .dataset import Labelled
 
 KEPT_VIEWS = 1500  # about a megabyte each
+ENROLLED_AT_ONCE = 4096  # about as an ingest does
 
 
 class Damage(Options):
@@ -40,45 +42,45 @@ class Bench:
     """The trials of one choice of extraction settings. Each is charged the time of the extraction that it reuses."""
 
     def __init__(self) -> None:
-        self.offers: dict[Labelled, Offer] = {}
+        self.items: dict[Labelled, DescribedItem] = {}
         self.reading_ms = 0.0
         self.views: dict[object, tuple[View, float]] = {}
 
+    @single_threaded_libraries()
     def enrol(self, database: Database, gallery: list[Labelled]) -> float:
         """Returns the milliseconds a picture."""
-        start, unread = time.perf_counter(), [picture for picture in gallery if picture not in self.offers]
-        self.offers |= zip(unread, spread(partial(_offer, database.settings), unread), strict=True)
+        start, unread = time.perf_counter(), [picture for picture in gallery if picture not in self.items]
+        self.items |= zip(unread, parallel_map(partial(_described, database.settings), unread), strict=True)
         self.reading_ms += _since(start)
-        start, catalogue = time.perf_counter(), database.catalogue()
-        for batch in batches(gallery, at_once(catalogue)):
-            add_offers(catalogue, [self.offers[picture] for picture in batch])
-        return self.reading_ms / len(self.offers) + _since(start) / len(gallery)
+        start = time.perf_counter()
+        for outcome in database.add_many((self.items[picture] for picture in gallery), at_once=ENROLLED_AT_ONCE):
+            if outcome.error:
+                raise InputError(f"{outcome.source}: {outcome.error}")
+        return self.reading_ms / len(self.items) + _since(start) / len(gallery)
 
+    @single_threaded_libraries()
     def ask(
         self, database: Database, queries: list[Labelled], search: Search, harm: Damage
     ) -> tuple[list[Answer], float]:
         """Returns the answers, and the mean milliseconds that followed extraction."""
 
         def one(query: Labelled) -> tuple[Answer, float]:
-            subject, start = _Damaged(query.path, database.settings, harm, self.views), time.perf_counter()
-            try:
-                answer = Query(database.catalogue(), search).answer(subject)
-            except InputError as error:
-                raise InputError(f"{query.path}: {error}") from None
-            searching = _since(start) - subject.spent_ms
-            answer.elapsed_ms = searching + subject.charged_ms
+            picture, start = _Damaged(query.path, database.settings, harm, self.views), time.perf_counter()
+            answer = database.query(picture, **search.given())
+            searching = _since(start) - picture.spent_ms
+            answer.elapsed_ms = searching + picture.charged_ms
             return answer, searching
 
         one(queries[0])  # loads the indexes, and learns any centres
-        kept, results = len(self.views), list(spread(one, queries))
+        kept, results = len(self.views), list(parallel_map(one, queries))
         if kept < len(self.views) < KEPT_VIEWS:
             # Extraction in between slows the search, which would tell against whichever trial comes first.
-            results = list(spread(one, queries))
+            results = list(parallel_map(one, queries))
         answers, times = zip(*results, strict=True)
         return list(answers), fmean(times)
 
 
-class _Damaged(Subject):
+class _Damaged(QueryPicture):
     def __init__(self, path: Path, settings: Settings, harm: Damage, kept: dict[object, tuple[View, float]]) -> None:
         super().__init__(path, settings, settings.size)
         self.harm, self.kept = harm, kept
@@ -106,13 +108,11 @@ class _Damaged(Subject):
         return np.random.default_rng([self.harm.seed, zlib.crc32(bytes(Path(name.parent.name, name.name)))])
 
 
-def _offer(settings: Settings, picture: Labelled) -> Offer:
+def _described(settings: Settings, picture: Labelled) -> DescribedItem:
     try:
-        content = digest(picture.path)
-        features = describe(picture.path, content, settings)
+        return described_item(picture.path, picture.label or "", settings)
     except InputError as error:
         raise InputError(f"{picture.path}: {error}") from None
-    return Offer(label=checked_name("label", picture.label), digest=content, features=features)
 
 
 def _since(start: float) -> float:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..arrays import Array
-from ..features.extract import Features
+from ..standalone import Features
 
 
 def with_noise(pixels: Array, sigma: float, random: np.random.Generator) -> Array:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import InputError, UsageError
-from ..pictures.sources import Finder
+from ..standalone import Finder, default_label
 from ..text import readable
 
 
@@ -32,7 +32,7 @@ def read_labelled(source: Path, pattern: str | None = None) -> list[Labelled]:
         path = Path(str(entry.picture))
         if entry.error:
             raise InputError(f"{entry.row or path}: {entry.error}")
-        label = entry.label if entry.row else entry.derived_label
+        label = entry.label if entry.row else default_label(entry)
         if pattern:
             found = rule.search(path.name)
             if not found:

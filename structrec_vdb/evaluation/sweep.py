@@ -14,6 +14,7 @@ from ..database import Database
 from ..errors import InputError, UsageError
 from ..results import Progress, silent
 from ..settings import EXTRACTION_SETTINGS, PLAIN, Model, Options, Search, Settings, Training
+from ..standalone import check_options
 from .bench import Bench, Damage
 from .dataset import Labelled, by_label, choose_labels, hold_out, read_labelled
 from .metrics import Scores, score
@@ -150,7 +151,7 @@ def _training(options: Mapping[str, Any]) -> Training:
 
 
 def _search(options: Mapping[str, Any]) -> Search:
-    return _own(Search, {**options, **(PLAIN if options.get("method") == "plain" else {}), "top": RANKS})
+    return check_options(_own(Search, {**options, **(PLAIN if options.get("method") == "plain" else {}), "top": RANKS}))
 
 
 def _split(

@@ -7,15 +7,29 @@ import cv2
 import numpy as np
 
 from ..arrays import unit
-from ..pictures.decode import resized
-from .detectors import Detector
-from .extract import Features
+from ..pictures.decode import decode, resized
+from ..pictures.source import Source
+from ..settings import Settings
+from .detectors import DETECTORS, Detector
+from .extract import Features, extract
 
 Packed = dict[str, Any]
 
 KEYPOINT = np.dtype([("x", "<u2"), ("y", "<u2"), ("octaves", "u1"), ("angle", "u1")])
 STEPS_AN_OCTAVE = 24
 THUMBNAIL_QUALITY = 75
+
+
+def describe(source: Source, digest: str, settings: Settings) -> Packed:
+    """The point of the `features` collection for a picture with this digest."""
+    decoded, detector = decode(source, settings.size), DETECTORS[settings.detector]
+    packed = pack(extract(decoded.at(settings.size), detector, settings.features, settings.selection), detector)
+    return packed | {"digest": digest, "full_size": list(decoded.full_size), "by": recipe(settings)}
+
+
+def recipe(settings: Settings) -> str:
+    """The settings that decide a picture's features."""
+    return f"{settings.detector} {settings.size} {settings.features} {settings.selection}"
 
 
 def pack(features: Features, detector: Detector) -> Packed:
@@ -43,7 +57,7 @@ def unpack(packed: Packed, detector: Detector) -> Features:
     width, height = packed["size"]
     keypoints = np.frombuffer(b64decode(packed["keypoints"]), KEYPOINT)
     points = (keypoints["x"] * (width / 65535) + keypoints["y"] * (1j * height / 65535)).astype(np.complex64)
-    frames = _DIAMETERS[keypoints["octaves"]] * _TURNS[keypoints["angle"]]
+    frames = _DIAMETERS[keypoints["octaves"]] * _DIRECTIONS[keypoints["angle"]]
     descriptors = np.zeros((0, detector.dimensions), np.float32)
     if len(points):
         rows = np.frombuffer(b64decode(packed["descriptors"]), np.uint8)
@@ -58,4 +72,4 @@ def thumbnail(packed: Packed) -> bytes:
 
 
 _DIAMETERS = np.exp2(np.arange(256, dtype=np.float32) / STEPS_AN_OCTAVE)
-_TURNS = np.exp(1j * np.pi / 128 * np.arange(256)).astype(np.complex64)
+_DIRECTIONS = np.exp(1j * np.pi / 128 * np.arange(256)).astype(np.complex64)

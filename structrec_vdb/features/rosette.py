@@ -35,7 +35,7 @@ def find(pixels: Array, grey: Array, count: int) -> Found | None:
     blobs = blobs.take(np.argsort(-blobs.significance, kind="stable")[:count])
     by_level = np.argsort(blobs.levels, kind="stable")
     frames, gradients = np.empty(len(by_level), np.complex64), np.empty((len(by_level), 15, 8), np.float32)
-    frames[by_level] = blobs.scales[by_level] * _turns(space, blobs.take(by_level))
+    frames[by_level] = blobs.scales[by_level] * _directions(space, blobs.take(by_level))
     for start in range(0, len(by_level), AT_ONCE):
         rows = by_level[start : start + AT_ONCE]
         gradients[rows] = _pooled(space.patches(blobs.take(rows), frames[rows], _GRID))
@@ -45,7 +45,7 @@ def find(pixels: Array, grey: Array, count: int) -> Found | None:
     return Found(points, 2 * frames, unit(np.hstack([shape, _tints(pixels, points, frames)])))
 
 
-def _turns(space: ScaleSpace, blobs: Blobs) -> Array:
+def _directions(space: ScaleSpace, blobs: Blobs) -> Array:
     """The direction of most of each blob's gradients, as a complex number of length 1."""
     patches = space.patches(blobs, blobs.scales.astype(np.complex64), _ANGLE_GRID)
     lengths, angles = cv2.cartToPolar(*_gradients(patches, ANGLE_SAMPLES))
@@ -74,8 +74,8 @@ def _pooled(patches: Array) -> Array:
     left, up = -x, -y
     wide, high = np.abs(x), np.abs(y)
     parts = np.empty((8, *x.shape), np.float32)
-    for axis, along, aside in ((0, x, high), (2, y, wide), (4, left, high), (6, up, wide)):
-        np.subtract(along, aside, out=parts[axis])
+    for axis, along, across in ((0, x, high), (2, y, wide), (4, left, high), (6, up, wide)):
+        np.subtract(along, across, out=parts[axis])
     for diagonal, first, second in ((1, x, y), (3, left, y), (5, left, up), (7, x, up)):
         np.minimum(first, second, out=parts[diagonal])
     flat = parts.reshape(-1, x.shape[1])

@@ -34,7 +34,7 @@ class Fit:
 
 
 def fit(reference: Features, query: Features, match_distance: float) -> Fit:
-    """Match, find the matches that agree, then estimate and match again in turns."""
+    """Match, find the matches that agree, then estimate and match again, several times."""
     if len(reference) < 3 or len(query) < 3:
         return Fit()
     similarity = reference.descriptors @ query.descriptors.T
@@ -74,15 +74,15 @@ def _distinct(p: Array, q: Array) -> Array:
     return np.asarray(kept[_firsts(np.rint(q[kept] / 2).view(np.int64))])
 
 
-def _consensus(p: Array, q: Array, turns: Array, weights: Array) -> Array:
+def _consensus(p: Array, q: Array, rotations: Array, weights: Array) -> Array:
     """The heaviest set of matches that agrees with the similarity of one match.
 
     The tolerance grows with the distance from that match, which allows for perspective and depth.
     """
-    turn = turns[:HYPOTHESES, None]
-    expected = turn * (p - p[:HYPOTHESES, None])
+    rotation = rotations[:HYPOTHESES, None]
+    expected = rotation * (p - p[:HYPOTHESES, None])
     agree = abs(q - q[:HYPOTHESES, None] - expected) < 0.3 * abs(expected) + 3
-    agree &= abs(turns - turn) < 0.45 * abs(turn)
+    agree &= abs(rotations - rotation) < 0.45 * abs(rotation)
     return np.flatnonzero(agree[(agree @ weights).argmax()])
 
 

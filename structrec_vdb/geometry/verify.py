@@ -53,9 +53,9 @@ def verify(reference: Features, query: Features, detector: Detector) -> Verified
         1, found.support / 4
     )
     # A part of a thing that peeps out at the photo's edge is seldom what the photo is of.
-    aside = float(query.aside(query.points[j].mean()))
-    evidence *= max(0.4, 1 - 2 * aside * edges.far_share)
-    verified = Verified(found, edges, evidence, evidence * (1 - aside))
+    off_centre = float(query.off_centre(query.points[j].mean()))
+    evidence *= max(0.4, 1 - 2 * off_centre * edges.far_share)
+    verified = Verified(found, edges, evidence, evidence * (1 - off_centre))
     doubtful = found.inliers < MIN_INLIERS or _only_a_mark(reference[i], query[j], edges)
     return verified.doubted() if doubtful else verified
 

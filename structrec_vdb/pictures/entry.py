@@ -1,9 +1,10 @@
-"""A picture that is offered to the collection."""
+"""A picture with what the user says about it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from ..text import Metadata
-from .decode import Source
+from .source import Source, snapshot, weight
 
 
 @dataclass(frozen=True)
@@ -20,9 +21,24 @@ class Item:
 class Entry(Item):
     """An item together with where it was found."""
 
-    derived_label: str | None = None
-    """The label that its path suggests, which applies only where no explicit one does."""
+    found_at: Path | None = None
+    """Its absolute path by way of the source, without following the links below that."""
+    root: Path | None = None
+    """The absolute folder that was given, or that holds the manifest."""
     row: str | None = None
     """The manifest and row that list it."""
     error: str | None = None
     """Why it cannot be used, where that is known before it is read."""
+
+
+def with_snapshot(given: Item | Source) -> Item:
+    """An item that stays as it is now, whatever the caller's generator does next. A `Finder` changes nothing."""
+    if isinstance(given, Entry):
+        return given
+    item = given if isinstance(given, Item) else Item(given)
+    return replace(item, picture=snapshot(item.picture), metadata=dict(item.metadata))
+
+
+def weight_of(item: Item) -> int:
+    """The bytes that such an item holds."""
+    return 0 if isinstance(item, Entry) else weight(item.picture)

@@ -1,16 +1,21 @@
 """CSV manifests, as spreadsheets save them."""
 
 import csv
+import os
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
 from ..errors import InputError
+from ..text import from_cell
 from .entry import Entry
+from .source import absolute
 
 SUFFIXES = (".csv", ".tsv")
 TITLE_LINES = 50  # how far down the header may be
 RESERVED = ("path", "label", "id")
+METADATA = "meta:"
+"""The prefix of a column that is metadata though it has a reserved name."""
 
 
 def read_manifest(manifest: Path) -> Iterator[Entry]:
@@ -24,10 +29,10 @@ def read_manifest(manifest: Path) -> Iterator[Entry]:
                 pass
             file.seek(0)
             rows = csv.reader(islice(file, skipped, None), delimiter=delimiter, skipinitialspace=True)
-            columns = _columns(next(rows), manifest)
+            columns, root = _columns(next(rows), manifest), absolute(manifest.parent)
             for number, cells in enumerate(rows, skipped + 2):
                 if any(cell.strip() for cell in cells):
-                    yield _entry(manifest, number, columns, [cell.strip() for cell in cells])
+                    yield _entry(manifest, root, number, columns, [from_cell(cell.strip()) for cell in cells])
     except UnicodeDecodeError:
         raise InputError(f"{manifest}: the encoding is not UTF-8; save it as 'CSV UTF-8'") from None
     except csv.Error as error:
@@ -49,21 +54,35 @@ def _find_header(lines: list[str], manifest: Path) -> tuple[int, str]:
 
 
 def _columns(header: list[str], manifest: Path) -> list[str]:
-    names = [name.strip().lower() for name in header]
+    names = [from_cell(name.strip()) for name in header]
+    names = [name if _metadata_key(name) != name else name.lower() for name in names]
     for name in filter(None, names):
         if names.count(name) > 1:
             raise InputError(f"{manifest}: there are two columns named {name!r}")
     return names
 
 
-def _entry(manifest: Path, number: int, columns: list[str], cells: list[str]) -> Entry:
+def _entry(manifest: Path, root: Path, number: int, columns: list[str], cells: list[str]) -> Entry:
     row = f"{manifest} row {number}"
     values = dict.fromkeys(columns, "") | dict(zip(columns, cells, strict=False))
-    path = manifest.parent / values["path"].replace("\\", "/")
+    path = manifest.parent / values["path"]
+    if "\\" in values["path"] and not os.path.lexists(path):
+        path = manifest.parent / values["path"].replace("\\", "/")
     error = None
     if not values["path"]:
         error = "the path is blank"
     elif any(cells[len(columns) :]):
         error = "the row has more cells than the header; put quotes around a value that holds the delimiter"
-    metadata = {key: value for key, value in values.items() if key and key not in RESERVED}
-    return Entry(path, values.get("label") or None, values.get("id") or None, metadata, path.stem, row, error)
+    metadata = {_metadata_key(key): value for key, value in values.items() if key and key not in RESERVED}
+    label, own_id = values.get("label") or None, values.get("id") or None
+    return Entry(path, label, own_id, metadata, None, root, row, error)
+
+
+def column_of(key: str) -> str:
+    """The column under which a metadata key is read back."""
+    return METADATA + key if key.lower() in RESERVED else key
+
+
+def _metadata_key(column: str) -> str:
+    key = column.removeprefix(METADATA)
+    return key if key.lower() in RESERVED else column

@@ -9,9 +9,8 @@ from PIL import Image, ImageDraw, ImageFont
 
 from ..arrays import Array
 from ..errors import InputError
-from ..features.extract import Features
-from ..pictures.decode import Source, decode
 from ..results import Answer, Match, Picture
+from ..standalone import Features, Source, decode
 from ..text import printable
 
 HEIGHT = 640

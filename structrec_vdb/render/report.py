@@ -8,8 +8,8 @@ from pathlib import Path
 
 from PIL import Image
 
-from ..pictures.decode import Source
 from ..results import Answer, Duplicates
+from ..standalone import Source
 from ..text import counted, readable
 from .drawing import Lookup, draw_answer, enrolled_preview, jpeg, shown_matches
 

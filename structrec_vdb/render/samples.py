@@ -5,7 +5,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from ..arrays import Array
-from ..geometry.outline import corners
+from ..standalone import corners
 
 SYLLABLES = ["ka", "lo", "mi", "ren", "sol", "tha", "vu", "wex", "zi", "bor", "dan", "fey", "gri", "hul", "jo", "qua"]
 

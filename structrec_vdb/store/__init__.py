@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from ..errors import UsageError
+from ..runtime.workers import WorkerPool
 from .protocol import Store
 
 
@@ -12,14 +13,14 @@ def is_url(location: str | os.PathLike[str]) -> bool:
     return isinstance(location, str) and "://" in location
 
 
-def open_store(location: str | os.PathLike[str], create: bool, wait: float) -> Store:
+def open_store(location: str | os.PathLike[str], create: bool, wait: float, pool: WorkerPool) -> Store:
     """The store at a folder or a URL. Each adapter is imported only when used, as the client takes seconds."""
     if not os.fspath(location):
         raise UsageError("the database's location is empty")
     if is_url(location):
-        from .server import ServerStore
+        from .server.store import ServerStore
 
         return ServerStore.connect(str(location), wait)
-    from .edge import EdgeStore
+    from .folder.store import FolderStore
 
-    return EdgeStore(Path(location).expanduser(), create, wait)
+    return FolderStore(Path(location).expanduser().absolute(), create, wait, pool)

@@ -1,18 +1,13 @@
-"""What the catalogue needs from a vector store."""
+"""What the repository needs from a vector store."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
 from ..arrays import Array, Sparse
-
-Condition = tuple[str, Sequence[str] | Sequence[int]]
-"""An indexed payload field, and the values of which it must have one."""
-Conditions = Sequence[Condition]
 
 STATE = "state"
 """The one collection with a fixed name. Its point 0 names the others, and its point 1 is a server's lease."""
@@ -27,14 +22,24 @@ INDEXING_THRESHOLD_KB = 256  # about five pictures' parts; more unindexed ones s
 FULL_SCAN_KB = 512
 
 
-@dataclass(frozen=True)
-class Schema:
+class Condition(NamedTuple):
+    """An indexed payload field, and the values of which it must have one, or if `negated` none."""
+
+    field: str
+    values: Sequence[str] | Sequence[int]
+    negated: bool = False
+
+
+Conditions = Sequence[Condition]
+
+
+class Schema(NamedTuple):
     """A collection of uint8 vectors, of sparse vectors, or of payloads alone."""
 
     vectors: Literal["dense", "sparse"] | None = None
     dimensions: int = 0
     metric: str = "euclid"
-    indexes: Mapping[str, Literal["keyword", "integer"]] = field(default_factory=dict)
+    indexes: Mapping[str, Literal["keyword", "integer"]] = {}
 
 
 class Layout(NamedTuple):
@@ -57,6 +62,9 @@ class Store(Protocol):
     """Named collections. Every method may be called from any thread, and every write is safe to repeat."""
 
     location: str
+    address: str | None
+    """Where a worker process opens this store, if it can."""
+    read_only: bool
 
     def names(self) -> set[str]:
         """The collections."""
@@ -70,6 +78,9 @@ class Store(Protocol):
     def upsert(self, name: str, points: Iterable[Point]) -> None:
         """Insert or replace points."""
 
+    def load(self, name: str, points: Iterable[Point]) -> None:
+        """`upsert` and `optimize`, in a way that keeps many new points from slowing other processes' searches."""
+
     def delete(self, name: str, ids: Sequence[int]) -> None:
         """Delete those of the points that exist."""
 
@@ -82,8 +93,18 @@ class Store(Protocol):
     def get(self, name: str, ids: Sequence[int], vectors: bool = False) -> list[Point]:
         """Those of the points that exist, in any order."""
 
-    def scan(self, name: str, where: Conditions = (), vectors: bool = False, page: int = 1000) -> Iterator[Point]:
-        """The points that meet all conditions, by ascending id, read `page` at a time."""
+    def page(self, name: str, where: Conditions, vectors: bool, start: int, count: int) -> list[Point]:
+        """The first `count` points from the id `start` on that meet all conditions, by ascending id."""
+
+    def scan(
+        self, name: str, where: Conditions = (), vectors: bool = False, page: int = 1000, start: int = 0
+    ) -> Iterator[Point]:
+        """All such points, read `page` at a time."""
+        while True:
+            yield from (points := self.page(name, where, vectors, start, page))
+            if len(points) < page:
+                return
+            start = points[-1].id + 1
 
     def count(self, name: str, where: Conditions = ()) -> int:
         """The exact number of points that meet all conditions."""
@@ -102,8 +123,14 @@ class Store(Protocol):
     def writing(self) -> AbstractContextManager[None]:
         """Be the only writer."""
 
-    def give_way(self) -> None:
-        """Let readers that wait for the store take their turn."""
+    def verify(self, name: str) -> None:
+        """Raise `DamageError` if the collection's files are not as they were written."""
+
+    def salvage(self, name: str, schema: Schema, layout: Layout) -> str | None:
+        """Replace a lost or damaged collection by one with the points that can still be read, if it has no vectors.
+
+        Returns where the damaged files are kept.
+        """
 
     def disk_bytes(self) -> int | None:
         """The disk really used, where that can be known."""

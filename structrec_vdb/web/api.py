@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from functools import partial
 from importlib.metadata import version
+from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -16,14 +17,14 @@ from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from ..database import Database
 from ..errors import BusyError, InputError, NotFoundError, StructrecError, UsageError
-from ..parallel import workers
 from ..render.drawing import jpeg, preview
 from ..results import Answer, Info, Outcome, Picture
 from ..settings import Method, parse_pairs, parse_region, parse_where
+from ..standalone import concurrency
 from .guard import Guard
 from .reference import reference_page
-from .worker import Served
 
 T = TypeVar("T")
 
@@ -58,14 +59,14 @@ Label = Annotated[str | None, Query(description="A label.")]
 Id = Annotated[str | None, Query(description="A picture's id.")]
 
 
-def create_app(database: Served, token: str | None, max_upload: int) -> FastAPI:
+def create_app(database: Database, token: str | None, max_upload: int) -> FastAPI:
     """The service for a database."""
     app = FastAPI(title="structrec", version=version("structrec-vdb"), docs_url=None, redoc_url=None)
     app.add_middleware(Guard, token=token, max_upload=max_upload)
-    for kind in (StructrecError, HTTPException, RequestValidationError, ClientDisconnect, EOFError, ConnectionError):
+    for kind in (StructrecError, HTTPException, RequestValidationError, ClientDisconnect):
         app.add_exception_handler(kind, _failure)
     # Queries, changes and look-ups each have their own threads, so that none starves another.
-    searching, writing, reading = (partial(_in_thread, CapacityLimiter(n)) for n in (workers() + 1, 2, 4))
+    searching, writing, reading = (partial(_in_thread, CapacityLimiter(n)) for n in (concurrency() + 1, 2, 4))
 
     @app.post("/query", response_model=Answer, openapi_extra=UPLOAD)
     async def query(
@@ -82,7 +83,10 @@ def create_app(database: Served, token: str | None, max_upload: int) -> FastAPI:
         """Say what a picture shows."""
         flags = {"all": all, "mirror": mirror, "per_picture": per_picture, "verify": verify}
         options = {"method": method, "top": top, "region": parse_region(region), "where": parse_where(where)}
-        return _json(await searching(database.answer, picture, **flags, **options))
+        answer = await searching(next, database.query_many([picture], **flags, **options))  # which uses the workers
+        if answer.error:
+            raise InputError(answer.error)
+        return _json(answer)
 
     @app.post("/pictures", response_model=Outcome, openapi_extra=UPLOAD)
     async def add(
@@ -102,7 +106,10 @@ def create_app(database: Served, token: str | None, max_upload: int) -> FastAPI:
         limit: Annotated[int, Query(ge=1, le=1000, description="The most to return.")] = 100,
     ) -> Response:
         """List pictures, oldest first."""
-        return _json(await reading(database.page, label, parse_where(where), offset, limit))
+        filters = parse_where(where)
+        return _json(
+            await reading(lambda: list(islice(database.pictures(label=label, where=filters), offset, offset + limit)))
+        )
 
     @app.delete("/pictures", response_model=list[Picture])
     async def remove(id: Id = None, label: Label = None) -> Response:
@@ -167,5 +174,5 @@ async def _failure(request: Request, error: Exception) -> Response:
     elif isinstance(error, StructrecError):
         status, cause = STATUS.get(type(error), 500), str(error)
     else:
-        status, cause = 503, "the connection to the client or the database was lost"
+        status, cause = 503, "the connection to the client was lost"
     return JSONResponse({"error": cause}, status)

@@ -1,17 +1,16 @@
 """Run the service."""
 
-import multiprocessing
+import signal
 import socket
-import threading
+import sys
 from collections.abc import Callable
-from multiprocessing.connection import wait as wait_for
 
 import uvicorn
 
-from ..errors import StoreError, UsageError
+from ..database import Database
+from ..errors import UsageError
 from .api import create_app
 from .guard import is_loopback
-from .worker import spawned
 
 
 def run(
@@ -21,19 +20,11 @@ def run(
     if not token and not is_loopback(host):
         raise UsageError(f"listening on {host!r} needs a token; set STRUCTREC_TOKEN")
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    with socket.create_server((host, port), family=family) as listener, spawned() as database:
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # Uvicorn raises it again, and the database has yet to close
+    with socket.create_server((host, port), family=family) as listener, Database(db, True, wait=wait) as database:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        say(database.start(db, wait))
+        database.settings  # noqa: B018 - a damaged state is named now, and not at the first request
+        say(f"{'Created' if database.created else 'Opened'} a database at {database.location}")
         server = uvicorn.Server(uvicorn.Config(create_app(database, token, max_upload), log_level="warning"))
-        workers = [child.sentinel for child in multiprocessing.active_children()]
-
-        def end_with_worker() -> None:
-            wait_for(workers)
-            server.should_exit = True
-
-        threading.Thread(target=end_with_worker, daemon=True).start()
         say(f"Serving on http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
         server.run([listener])
-        if wait_for(workers, 0):
-            raise StoreError("the database's process ended, so the service stopped")
-        database.close()

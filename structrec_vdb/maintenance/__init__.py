@@ -1,0 +1,1 @@
+"""Checking, repairing, rebuilding and copying, as loops over the indexes."""

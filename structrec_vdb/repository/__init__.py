@@ -1,0 +1,1 @@
+"""The stored truth: records, features and state. Nothing above this package touches the store."""

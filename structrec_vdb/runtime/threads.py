@@ -1,0 +1,83 @@
+"""Threads, for work that NumPy and OpenCV do without the GIL."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from itertools import islice
+from typing import Any, TypeVar
+
+import cv2
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def concurrency() -> int:
+    """How many jobs to run at once: one for each usable core, and among several one more, since each waits at times."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = min(allowed, cv2.getNumberOfCPUs())  # OpenCV knows a container's CPU quota
+    return cores + (cores > 1)
+
+
+class _LibraryThreads:
+    def __init__(self) -> None:
+        self._lock, self._users, self._restore = threading.Lock(), 0, ExitStack()
+        self._blas: Any = None
+
+    @contextmanager
+    def single(self) -> Iterator[None]:
+        """Hold OpenCV and BLAS to one thread. Our arrays are small, so further threads only spin.
+
+        The setting belongs to the whole process, so a generator must not yield within this block.
+        """
+        with self._lock:
+            if not self._users:
+                self._limit()
+            self._users += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._users -= 1
+                if not self._users:
+                    self._restore.close()
+
+    def _limit(self) -> None:
+        from threadpoolctl import ThreadpoolController
+
+        self._blas = self._blas or ThreadpoolController().select(user_api="blas")
+        self._restore.enter_context(self._blas.limit(limits=1))
+        self._restore.callback(cv2.setNumThreads, cv2.getNumThreads())
+        cv2.setNumThreads(1)
+
+
+single_threaded_libraries = _LibraryThreads().single
+
+
+def parallel_map(work: Callable[[T], R], items: Iterable[T], ahead: int = 8) -> Iterator[R]:
+    """Like `map`, on all cores. It reads at most `ahead` items a thread before their results are taken."""
+    threads = concurrency()
+    if threads == 1 or (isinstance(items, list) and len(items) < 2):
+        yield from map(work, items)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        running: deque[Future[R]] = deque()
+        try:
+            for item in items:
+                running.append(pool.submit(work, item))
+                while running and (running[0].done() or len(running) >= ahead * threads):
+                    yield running.popleft().result()
+            while running:
+                yield running.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    """Consecutive lists of at most `size` items."""
+    iterator = iter(items)
+    while batch := list(islice(iterator, size)):
+        yield batch

@@ -1,0 +1,115 @@
+"""Our values as Qdrant Edge takes them, and one shard's folder."""
+
+import json
+import re
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import qdrant_edge as edge
+
+from ...arrays import Array, Sparse
+from ...errors import DamageError, StoreError, StructrecError
+from ...runtime.workers import NeedsParentError
+from .. import protocol
+from ..protocol import Conditions, Point, Schema
+from .files import write_file
+from .tiers import NO_MERGING
+
+SPARSE = "words"
+CONFIG = "edge_config.json"
+MAX_SEGMENT_KB = 512_000
+LOG_BYTES = 2 << 20  # a log file; Edge's 32 MB would be most of a small database
+BATCH_BYTES = LOG_BYTES // 2
+
+_INDEXES: dict[str, Any] = {
+    "keyword": edge.KeywordIndexParams(on_disk=True, enable_hnsw=False),
+    "integer": edge.IntegerIndexParams(lookup=True, range=False, on_disk=True, enable_hnsw=False),
+}
+# Failures that say nothing about the files: a lock, or a lack of memory, rights, descriptors or disk.
+_SHORTAGE = re.compile(r"os error (1|11|12|13|23|24|28|30|122)\)|WouldBlock|OutOfMemory|PermissionDenied|StorageFull")
+
+
+def create(path: Path, schema: Schema) -> None:
+    """Make an empty shard."""
+    path.mkdir(parents=True)
+    with closing(edge.EdgeShard.create(str(path), _config(schema))) as shard:
+        for field, kind in schema.indexes.items():
+            shard.update(edge.UpdateOperation.create_field_index(field, _INDEXES[kind]))
+        shard.flush()
+    log = {"segment_capacity": LOG_BYTES, "segment_queue_len": 0, "retain_closed": 1}
+    write_file(path / CONFIG, json.dumps(json.loads((path / CONFIG).read_bytes()) | {"wal_options": log}))
+    shutil.rmtree(path / "wal")
+
+
+def load(path: Path) -> edge.EdgeShard:
+    """Open a shard."""
+    return edge.EdgeShard.load(str(path))
+
+
+def optimizer_config(path: Path, segments: int, vacuum: bool) -> str | None:
+    """The shard's configuration with these options, if they are not its own. The binding cannot change one alone."""
+    config = json.loads((path / CONFIG).read_bytes())
+    options = {"default_segment_number": segments, "vacuum_min_vector_number": None if vacuum else 1 << 40}
+    changed = config | {"optimizers": config["optimizers"] | options}
+    return None if changed == config else json.dumps(changed)
+
+
+def upsert(shard: edge.EdgeShard, points: Iterable[Point]) -> None:
+    """Write one batch of points."""
+    converted = [edge.Point(point.id, vector(point.vector), point.payload) for point in points]
+    shard.update(edge.UpdateOperation.upsert_points(converted))
+
+
+def vector(values: Array | Sparse | None) -> Any:
+    """A vector for a point or a query."""
+    if isinstance(values, Sparse):
+        return {SPARSE: edge.SparseVector(values.indices.tolist(), values.values.tolist())}
+    # Edge reads bytes as a sequence of numbers, in half the time of a list.
+    return {} if values is None else values.tobytes()
+
+
+def filter_of(where: Conditions) -> edge.Filter | None:
+    """A filter."""
+    clauses: dict[str, Any] = {}
+    for field, values, negated in where:
+        condition = edge.FieldCondition(field, edge.MatchAny(list(values)))  # type: ignore[arg-type]
+        clauses.setdefault("must_not" if negated else "must", []).append(condition)
+    return edge.Filter(**clauses) if clauses else None
+
+
+@contextmanager
+def explained(folder: Path, collection: str = "") -> Iterator[None]:
+    """Turn failures into ours. Edge raises the bare `Exception` or panics, and within a collection that is damage."""
+    try:
+        yield
+    except (StructrecError, NeedsParentError, KeyboardInterrupt, SystemExit, GeneratorExit):
+        raise
+    except BaseException as error:
+        cause = " ".join(str(getattr(error, "strerror", None) or error).split())[:300] or type(error).__name__
+        from_edge = type(error) is Exception or not isinstance(error, Exception)
+        if collection and from_edge and not _SHORTAGE.search(str(error)):
+            raise DamageError.of(str(folder), collection, f"Qdrant cannot read the files ({cause})") from error
+        raise StoreError(f"{folder}: {cause}") from error
+
+
+def _config(schema: Schema) -> edge.EdgeConfig:
+    distance = edge.Distance.Manhattan if schema.metric == "manhattan" else edge.Distance.Euclid
+    dense = edge.EdgeVectorParams(schema.dimensions or 1, distance, datatype=edge.VectorStorageDatatype.Uint8)
+    sparse = edge.EdgeSparseVectorParams(on_disk=True, datatype=edge.VectorStorageDatatype.Float16)
+    return edge.EdgeConfig(
+        vectors=dense if schema.vectors == "dense" else None,
+        # Edge wants some vector, so a collection of payloads declares a sparse one that it never fills.
+        sparse_vectors=None if schema.vectors == "dense" else {SPARSE: sparse},
+        on_disk_payload=True,
+        hnsw_config=edge.HnswIndexConfig(
+            protocol.HNSW_M, protocol.HNSW_EF_CONSTRUCT, protocol.FULL_SCAN_KB, payload_m=0
+        ),
+        optimizers=edge.EdgeOptimizersConfig(
+            default_segment_number=NO_MERGING,
+            max_segment_size=MAX_SEGMENT_KB,
+            indexing_threshold=protocol.INDEXING_THRESHOLD_KB,
+        ),
+    )
