@@ -1,6 +1,7 @@
 """Files as people really have them."""
 
 import os
+import shutil
 import struct
 import subprocess
 import sys
@@ -11,7 +12,7 @@ import cv2
 import numpy as np
 import pillow_heif
 import pytest
-from helpers import corner_error, cover, covers_in, encoded, listing, run, saved
+from helpers import STRUCTREC, corner_error, cover, covers_in, encoded, listing, run, saved
 from PIL import Image, ImageDraw
 from PIL.PngImagePlugin import PngImageFile, PngInfo
 
@@ -305,6 +306,12 @@ def test_a_picture_that_memory_cannot_hold_is_named_and_the_rest_go_in(tmp_path,
     monkeypatch.setattr(PngImageFile, "load", lambda image: bytearray(1 << 60))
     result = run("ingest", folder, "--json")
     assert (result.status, result.json["added"], "a.png: there is not enough memory" in result.err) == (1, 2, True)
+
+
+@pytest.mark.skipif(not shutil.which("prlimit"), reason="prlimit is not installed")
+def test_an_ingest_fits_a_limit_on_its_address_space(tmp_path):
+    limits = ["taskset", "-c", str(min(os.sched_getaffinity(0))), "prlimit", "--as=2000000000"]
+    subprocess.run([*limits, *STRUCTREC, "ingest", covers_in(tmp_path / "in", [0, 1])], check=True)
 
 
 @pytest.mark.parametrize("mode", ["RGBA", "P", "I;16"])

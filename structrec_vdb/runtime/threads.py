@@ -1,11 +1,13 @@
 """Threads, for work that NumPy and OpenCV do without the GIL."""
 
+import ctypes
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -14,12 +16,24 @@ import cv2
 T = TypeVar("T")
 R = TypeVar("R")
 
+M_ARENA_MAX = -8
+
 
 def concurrency() -> int:
     """How many jobs to run at once: one for each usable core, and among several one more, since each waits at times."""
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     cores = min(allowed, cv2.getNumberOfCPUs())  # OpenCV knows a container's CPU quota
     return cores + (cores > 1)
+
+
+def spare_address_space() -> None:
+    """Under a limit such as `ulimit -v`, stop glibc from reserving 64 MB for each of Qdrant's many threads."""
+    if sys.platform == "linux":
+        import resource
+
+        if resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY:
+            with suppress(AttributeError):  # another C library
+                ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
 
 
 class _LibraryThreads:

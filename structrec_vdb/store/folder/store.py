@@ -14,7 +14,7 @@ from pathlib import Path
 from ...arrays import Array, Sparse
 from ...errors import BusyError, NotFoundError, StoreError
 from ...pictures.finder import DATABASE_MARK
-from ...runtime.threads import batches
+from ...runtime.threads import batches, spare_address_space
 from ...runtime.workers import WorkerDiedError, WorkerPool
 from ..protocol import STATE, Conditions, Layout, Point, Schema, Store, weighed_batches
 from . import drafts, edge, integrity
@@ -32,6 +32,7 @@ class FolderStore(Store):
     def __init__(self, folder: Path, create: bool, wait: float, pool: WorkerPool) -> None:
         self.location, self._pool, self._cleanup = str(folder), pool, ExitStack()
         self._written, self._deleted = set[str](), Counter[str]()
+        spare_address_space()
         with edge.explained(folder):
             _claim(folder, create)
             self.read_only = not os.access(folder, os.W_OK)
