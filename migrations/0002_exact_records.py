@@ -29,7 +29,7 @@ def _deferred(point: Point) -> Point:
     picture = point.payload
     stamp = [picture["file"]["size"], picture["file"]["mtime_ns"], ""]
     changes = {"metadata": json.dumps(picture["metadata"]), "path": picture["file"]["place"], "stamp": stamp}
-    return Point(point.id, picture | changes | {"rule_given": False})
+    return Point(point.id, picture | changes | {"rule_given": False, "region": None})
 
 
 def _record(point: Point) -> Point:
@@ -42,6 +42,8 @@ def _record(point: Point) -> Point:
     changes = {
         "metadata": json.dumps(metadata),
         "files": [file | {"identity": ""} for file in record["files"]],
+        "region": None,
+        "thing": None,
         "renamed_from": None,
         "dirty": record["dirty"] or bool(mistaken),  # the histogram has these keys too
         "keys": keys + ["dirty"] * bool(mistaken),

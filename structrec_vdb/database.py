@@ -109,6 +109,7 @@ class Database:
         label: str | None = None,
         label_from: LabelRule | None = None,
         metadata: Metadata | None = None,
+        region: Sequence[float] | None = None,
         exclude: Sequence[str] = (),
         sync: bool = False,
         confirm: Confirm = False,
@@ -123,7 +124,7 @@ class Database:
         pictures, without the writer's lock. `report` is told at once of each picture with an error or a note.
         """
         patterns = [exclude] if isinstance(exclude, str) else exclude
-        request = Request(as_paths(sources), label, label_from, metadata or {}, patterns, sync)
+        request = Request(as_paths(sources), label, label_from, metadata or {}, patterns, sync, region)
         if defer and sync:
             raise UsageError("a deferred ingest cannot sync")
         if dry_run:
@@ -137,10 +138,19 @@ class Database:
             return run.run(confirm)
 
     def add(
-        self, picture: Source, label: str | None = None, *, id: str | None = None, metadata: Metadata | None = None
+        self,
+        picture: Source,
+        label: str | None = None,
+        *,
+        id: str | None = None,
+        metadata: Metadata | None = None,
+        region: Sequence[float] | None = None,
     ) -> Outcome:
-        """Add one picture, or replace the one with this id. Raises `InputError` if it cannot be used."""
-        (outcome,) = self.add_many([Item(picture, label, id, metadata or {})])
+        """Add one picture, or replace the one with this id. Raises `InputError` if it cannot be used.
+
+        `region` is the x, y, width and height of the thing, if the rest of the picture is not part of it.
+        """
+        (outcome,) = self.add_many([Item(picture, label, id, metadata or {}, region)])
         if outcome.error:
             raise InputError(_named(picture, outcome.error))
         return outcome

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from functools import partial
 
+from .geometry.fit import MIN_INLIERS
 from .geometry.verify import verify
 from .indexes.protocol import Effort
 from .indexes.scope import Scope
@@ -15,8 +16,9 @@ from .settings import Search
 
 NEIGHBOURS = 6
 MIN_SCORE = 4.0  # of the histograms, in multiples of chance
-# A copy's edges lie on the original's. Another photograph of the same thing seldom correlates above this.
-MIN_AGREEMENT = 0.75
+DETAIL = 16_000  # pixels compared
+# A copy's texture lies on the original's, but for a caption or the like. Another photograph of a thing shows depth.
+MAX_DIFFERING, MAX_SHIFT = 0.3, 0.8
 
 
 def find_duplicates(repository: Repository, progress: Progress) -> list[Duplicates]:
@@ -51,7 +53,7 @@ def _copies(repository: Repository, record: Record) -> tuple[int, list[int]]:
         copies += [serial for serial, other in scope.records(scores).items() if other.digest == record.digest]
         near = [serial for serial, score in scores.items() if score >= MIN_SCORE and serial not in copies]
         for serial, other in repository.features(near):
-            verified = verify(other, features, repository.detector)
-            if verified.accepted and verified.edges.overall >= MIN_AGREEMENT:
+            measured = verify(other, features, repository.detector, DETAIL).measurements
+            if measured.inliers >= MIN_INLIERS and measured.differing <= MAX_DIFFERING and measured.shift <= MAX_SHIFT:
                 copies.append(serial)
     return record.serial, copies

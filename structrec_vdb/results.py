@@ -28,12 +28,18 @@ class Match(Model):
     inliers: int = 0
     outline: Outline | None = None
     """The enrolled picture's corners in the upright query, clockwise from its top left."""
+    thing: Outline | None = None
+    """The outline of the thing itself, without the enrolled picture's margin or surroundings."""
     region: Outline | None = None
     """The query's corners in the enrolled picture."""
+    differences: list[Outline] = Field(default_factory=list)
+    """For a picture that the query resembles but is not, the outlines of where it differs."""
     mirrored: bool = False
     metadata: dict[str, Value] = Field(default_factory=dict)
     points: list[tuple[float, float, float, float]] = Field(default_factory=list, exclude=True, repr=False)
     """Matching points: x and y in the query, then in the enrolled picture."""
+    homography: list[list[float]] | None = Field(default=None, exclude=True, repr=False)
+    """From the enrolled picture's pixels to the query's."""
 
 
 class Answer(Model):
@@ -43,6 +49,8 @@ class Answer(Model):
     status: Literal["match", "ambiguous", "unknown", "error"]
     label: str | None = None
     confidence: float = 0
+    reason: str | None = None
+    """Why the status is not `match`."""
     method: str
     elapsed_ms: float = 0
     error: str | None = None
@@ -62,8 +70,13 @@ class Comparison(Model):
     inliers: int
     outline: Outline | None = None
     """A's corners in B."""
+    thing: Outline | None = None
+    """The same without A's margin."""
     region: Outline | None = None
     """B's corners in A."""
+    reason: str | None = None
+    differences: list[Outline] = Field(default_factory=list)
+    """Where B differs, if it only resembles A."""
     mirrored: bool = False
     points: list[tuple[float, float, float, float]] = Field(default_factory=list, exclude=True, repr=False)
 
@@ -78,6 +91,8 @@ class Picture(Model):
     width: int
     height: int
     metadata: dict[str, Value]
+    region: list[int] | None = None
+    """The x, y, width and height of the thing, if it was enrolled with a region."""
 
 
 class Outcome(Model):

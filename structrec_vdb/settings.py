@@ -1,6 +1,6 @@
 """The options for building a database, for its vocabulary, and for a query."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -19,6 +19,7 @@ Method = Literal["auto", "parts", "histogram", LabelMethod]
 Where = Mapping[str, Value | list[Value]]
 
 MAX_FEATURES = 8192  # a part's id has 13 bits for the number of its feature
+MIN_REGION = 16  # pixels; a smaller region has no room for a feature
 
 
 class Model(BaseModel):
@@ -109,6 +110,8 @@ class Search(Options):
     per_picture: bool = False
     """Rank pictures, not each label's best picture."""
     verify: bool = True
+    min_confidence: float = Field(default=0.5, gt=0, lt=1)
+    """A match is accepted from this confidence on."""
     neighbours: int = Field(default=10, ge=1, le=100)
     """Parts found for each descriptor. With 1 the votes are summed by label, which is the paper's rule."""
     weighting: Weighting = "damped"
@@ -133,6 +136,16 @@ def parse_where(texts: list[str] | None) -> Where:
     for key, value in parse_pairs(texts):
         where.setdefault(key, []).append(value)
     return where
+
+
+def checked_region(region: Sequence[float] | None) -> list[int] | None:
+    """A region to enrol, in whole pixels. An empty one means the whole picture."""
+    if region is None or not len(region):
+        return None if region is None else []
+    box = Search().but(region=tuple(region)).region
+    if not box or min(box[2:]) < MIN_REGION or max(map(abs, box)) > 1e9:
+        raise UsageError(f"a region to enrol is at least {MIN_REGION} pixels wide and high, and within the picture")
+    return [round(value) for value in box]
 
 
 def parse_region(text: str | None) -> tuple[float, float, float, float] | None:

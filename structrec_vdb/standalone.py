@@ -1,5 +1,6 @@
 """The part of the public face that needs no database: finding, reading and describing pictures."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from .features.detectors import DETECTORS
@@ -10,7 +11,7 @@ from .ingest.labels import Labeller
 from .ingest.prepare import DescribedItem
 from .ingest.request import Request
 from .ingest.survey import NameClashError, survey
-from .pictures.decode import Decoded, decode
+from .pictures.decode import Box, Decoded, cropped, decode
 from .pictures.entry import Entry, Item
 from .pictures.finder import Finder
 from .pictures.manifest import column_of
@@ -22,6 +23,7 @@ from .search.plan import check_options
 from .settings import Settings
 
 __all__ = [
+    "Box",
     "Decoded",
     "DescribedItem",
     "Features",
@@ -37,6 +39,7 @@ __all__ = [
     "compare",
     "concurrency",
     "corners",
+    "cropped",
     "decode",
     "default_label",
     "described_item",
@@ -52,9 +55,9 @@ def features_of(picture: Source, settings: Settings) -> Features:
     return unpack(describe(picture, "", settings), DETECTORS[settings.detector])
 
 
-def described_item(picture: Source, label: str, settings: Settings) -> DescribedItem:
+def described_item(picture: Source, label: str, settings: Settings, region: Sequence[float] | None) -> DescribedItem:
     """An item for `Database.add_many` whose features are extracted now."""
-    return DescribedItem(picture, label, features=describe(picture, digest(picture), settings))
+    return DescribedItem(picture, label, region=region, features=describe(picture, digest(picture), settings, region))
 
 
 def default_label(entry: Entry) -> str:

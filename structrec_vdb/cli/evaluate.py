@@ -46,11 +46,13 @@ def evaluate(
     verify: Annotated[Values, _swept("on or off.")] = None,
     neighbours: Annotated[Values, _swept("Parts found for each descriptor.")] = None,
     weighting: Annotated[Values, _swept("damped, raw or none.")] = None,
+    min_confidence: Annotated[Values, _swept("The confidence from which a match is accepted; 0.5.")] = None,
     noise: Annotated[Values, _swept("Gaussian noise on the queries, in grey levels.")] = None,
     occlusion: Annotated[Values, _swept("The share of each query that is covered.")] = None,
     corrupt: Annotated[Values, _swept("The share of each query's descriptors that is scrambled.")] = None,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="DIR", help="Write results.json and results.csv here.")
+        Path | None,
+        typer.Option("--output", "-o", metavar="DIR", help="Write results.json, and results, queries and curve.csv."),
     ] = None,
     plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Plot the results; needs the extra plots.")] = None,
     as_json: o.Json = False,
@@ -90,12 +92,18 @@ def evaluate(
     if output:
         listed = [trial.row() | {"confusions": trial.scores.confusions} for trial in trials]
         (output / "results.json").write_text(json.dumps(listed, indent=1))
-        with (output / "results.csv").open("w", encoding="utf-8") as file:
-            _write_csv(rows, file.write)
+        tables = {
+            "results": rows,
+            "queries": [trial.options | each.model_dump() for trial in trials for each in trial.queries],
+            "curve": [trial.options | each.model_dump() for trial in trials for each in trial.curve],
+        }
+        for name, table in tables.items():
+            with (output / f"{name}.csv").open("w", encoding="utf-8") as file:
+                _write_csv(table, file.write)
     if plot:
         from ..evaluation import plots
 
-        plots.plot(rows, swept, plot)
+        plots.plot(trials, swept, plot)
 
 
 def _value(text: str) -> int | float | str:

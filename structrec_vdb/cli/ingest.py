@@ -9,7 +9,7 @@ import typer
 from ..database import WAIT
 from ..errors import InputError
 from ..results import Ingested, Outcome, Picture
-from ..settings import Cluster, LabelRule, Settings, parse_pairs
+from ..settings import Cluster, LabelRule, Settings, parse_pairs, parse_region
 from ..standalone import Finder, Request, survey
 from ..text import counted, size_of
 from . import options as o
@@ -30,6 +30,7 @@ def ingest(
         LabelRule | None, typer.Option(help="Label by subfolder, file name, whole path or parent folder.")
     ] = None,
     meta: Annotated[list[str] | None, typer.Option(metavar="K=V", help="Metadata for all these pictures.")] = None,
+    region: Annotated[str | None, typer.Option(metavar="X,Y,W,H", help="Enrol only this part, in pixels.")] = None,
     exclude: o.Exclude = None,
     sync: Annotated[
         bool, typer.Option("--sync", help="Also remove pictures whose files have left the folders.")
@@ -65,7 +66,7 @@ def ingest(
         **o.settings_given(consolidate, parts=parts, prune=prune, merge=merge, **extraction, **distances)
     )
     cluster = Cluster(**o.given(shards=shards, replicas=replicas, on_disk=on_disk))
-    request = Request(sources, label, label_from, dict(parse_pairs(meta)), exclude or (), sync)
+    request = Request(sources, label, label_from, dict(parse_pairs(meta)), exclude or (), sync, parse_region(region))
     finder = Finder(request.exclude)
     total = sum(1 for _ in finder.entries(sources))
     if not total and not sync:
@@ -88,6 +89,7 @@ def ingest(
             label=label,
             label_from=label_from,
             metadata=request.metadata,
+            region=request.region,
             exclude=request.exclude,
             sync=sync,
             confirm=confirm,

@@ -26,6 +26,7 @@ Csv = Annotated[bool, typer.Option("--csv", help="Print CSV.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Only show what would be removed or relabelled.")]
 Mirror = Annotated[bool, typer.Option("--mirror", help="Also find mirrored copies.")]
+MinConfidence = Annotated[float, typer.Option(metavar="0..1", help="Accept a match from this confidence on.")]
 Exclude = Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Pass over these files and folders.")]
 Filters = Annotated[
     list[str] | None,

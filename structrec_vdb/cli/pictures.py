@@ -112,10 +112,12 @@ def list_(
                 show_json(picture)
         elif as_csv:
             keys = sorted({key.lower(): key for picture in pictures() for key in picture.metadata}.values())
-            write = csv_writer(["path", "label", "id", *map(column_of, keys)])
+            regions = ["region_xywh"] * any(picture.region for picture in pictures())
+            write = csv_writer(["path", "label", "id", *regions, *map(column_of, keys)])
             for picture in pictures():
                 own = {key.lower(): spelled(v) if isinstance(v, bool) else v for key, v in picture.metadata.items()}
-                write([picture.image, picture.label, picture.id, *(own.get(key.lower()) for key in keys)])
+                region = [",".join(map(str, picture.region or ())) for _ in regions]
+                write([picture.image, picture.label, picture.id, *region, *(own.get(key.lower()) for key in keys)])
         else:
             rows = [
                 (p.id, p.label, p.image or "", " ".join(f"{key}={spelled(value)}" for key, value in p.metadata.items()))

@@ -36,6 +36,7 @@ def query(
     everything: Annotated[bool, typer.Option("--all", help="Find every enrolled thing in the picture.")] = False,
     region: Annotated[str | None, typer.Option(metavar="X,Y,W,H", help="Search with this part, in pixels.")] = None,
     mirror: o.Mirror = False,
+    min_confidence: o.MinConfidence = 0.5,
     per_picture: Annotated[bool, typer.Option("--per-picture", help="Rank pictures, not labels.")] = False,
     verify: Annotated[bool | None, typer.Option("--verify/--no-verify", help="Check the geometry.")] = None,
     neighbours: Annotated[int | None, typer.Option(metavar="K", help="Parts found for each descriptor.")] = None,
@@ -60,6 +61,7 @@ def query(
         "where": parse_where(where),
         "all": everything,
         "mirror": mirror,
+        "min_confidence": min_confidence,
         "per_picture": per_picture,
     }
     search = Search(**(PLAIN if plain else {}) | chosen | flags)
@@ -96,6 +98,8 @@ def verdict(answer: Answer) -> str:
         return ", ".join(f"{found.label} ({found.confidence:.2f})" for found in answer.objects)
     if answer.status == "ambiguous":
         return f"ambiguous: {' or '.join(answer.tied)} ({answer.confidence:.2f})"
+    if answer.status == "unknown":
+        return f"unknown ({answer.reason})"
     return f"{answer.label} ({answer.confidence:.2f})" if answer.label else answer.status
 
 
@@ -121,7 +125,7 @@ def _text_sink(with_ranking: bool) -> Sink:
 
 
 def _csv_sink(with_ranking: bool) -> Sink:
-    write = csv_writer([*COLUMNS, "rank"])
+    write = csv_writer([*COLUMNS, "rank", "reason"])
 
     def sink(answer: Answer) -> None:
         asserted = answer.objects or answer.matches[: bool(answer.label)]
@@ -131,9 +135,11 @@ def _csv_sink(with_ranking: bool) -> Sink:
                 json.dumps(v, ensure_ascii=False) if v else None for v in (match.outline, match.metadata)
             )
             details = (match.id, match.image, match.score, match.inliers, outline, metadata)
-            write([answer.query, answer.status, match.label, match.confidence, *details, None, rank])
+            write([answer.query, answer.status, match.label, match.confidence, *details, None, rank, answer.reason])
         if not rows:
-            write([answer.query, answer.status, None, answer.confidence, *[None] * 6, answer.error, None])
+            write(
+                [answer.query, answer.status, None, answer.confidence, *[None] * 6, answer.error, None, answer.reason]
+            )
 
     return sink
 

@@ -2,6 +2,7 @@
 
 import time
 import zlib
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from statistics import fmean
@@ -14,10 +15,12 @@ from ..errors import InputError
 from ..results import Answer
 from ..settings import Options, Search, Settings
 from ..standalone import (
+    Box,
     Decoded,
     DescribedItem,
     QueryPicture,
     View,
+    cropped,
     described_item,
     parallel_map,
     single_threaded_libraries,
@@ -86,14 +89,14 @@ class _Damaged(QueryPicture):
         self.harm, self.kept = harm, kept
         self.spent_ms = self.charged_ms = 0.0
 
-    def view(self, size: int, usual: int, mirrored: bool) -> View:
+    def view(self, size: int, usual: int, mirrored: bool, share: float = 1) -> View:
         start, harm = time.perf_counter(), self.harm
-        name = (self.source, size, usual, harm.noise, harm.occlusion, harm.seed)
-        view, cost = self.kept.get(name) or (super().view(size, usual, mirrored), _since(start))
+        name = (self.source, size, usual, share, harm.noise, harm.occlusion, harm.seed)
+        view, cost = self.kept.get(name) or (super().view(size, usual, mirrored, share), _since(start))
         if len(self.kept) < KEPT_VIEWS:
             self.kept[name] = view, cost
         if harm.corrupt:
-            view = View(damage.corrupted(view.features, harm.corrupt, self._random()), view.decoded)
+            view = replace(view, features=damage.corrupted(view.features, harm.corrupt, self._random()))
         self.spent_ms += _since(start)
         self.charged_ms += cost
         return view
@@ -103,6 +106,10 @@ class _Damaged(QueryPicture):
         pixels = damage.occluded(whole.at(self.settings.size), self.harm.occlusion, random)
         return Decoded(damage.with_noise(pixels, self.harm.noise, random), whole.full_size, whole.box)
 
+    def decode_part(self, whole: Decoded, part: Box, size: int) -> Decoded:
+        harmed = self.harm.noise or self.harm.occlusion
+        return cropped(whole, part) if harmed else super().decode_part(whole, part, size)
+
     def _random(self) -> np.random.Generator:
         name = Path(str(self.source))
         return np.random.default_rng([self.harm.seed, zlib.crc32(bytes(Path(name.parent.name, name.name)))])
@@ -110,7 +117,7 @@ class _Damaged(QueryPicture):
 
 def _described(settings: Settings, picture: Labelled) -> DescribedItem:
     try:
-        return described_item(picture.path, picture.label or "", settings)
+        return described_item(picture.path, picture.label or "", settings, picture.region or None)
     except InputError as error:
         raise InputError(f"{picture.path}: {error}") from None
 

@@ -17,6 +17,7 @@ class Labelled(NamedTuple):
 
     path: Path
     label: str | None
+    region: tuple[float, ...] = ()
 
 
 def read_labelled(source: Path, pattern: str | None = None) -> list[Labelled]:
@@ -38,7 +39,7 @@ def read_labelled(source: Path, pattern: str | None = None) -> list[Labelled]:
             if not found:
                 raise InputError(f"{path}: the name does not match the label pattern")
             label = found[min(1, rule.groups)]
-        pictures.append(Labelled(path, label and readable(label)))
+        pictures.append(Labelled(path, label and readable(label), tuple(entry.region or ())))
     return pictures
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean
+from typing import Self
 
 from ..results import Answer
 from ..settings import Model
@@ -24,6 +25,47 @@ class Scores(Model):
     query_ms: float
     confusions: list[tuple[str, str, int]]
     """The commonest mistakes: the true label, the first match, and how often."""
+
+
+class Asked(Model):
+    """One query's result."""
+
+    query: str | None
+    truth: str | None
+    status: str
+    first: str | None
+    """The label of the first match, whether or not it is accepted."""
+    confidence: float
+    reason: str | None
+
+    @classmethod
+    def of(cls, truth: str | None, answer: Answer) -> Self:
+        """The row of an answer."""
+        first = answer.matches[0].label if answer.matches else None
+        return cls(truth=truth, first=first, **answer.model_dump(include={"query", "status", "confidence", "reason"}))
+
+
+class Threshold(Model):
+    """What a choice of `min_confidence` gives. The shares are of the queries whose label is enrolled."""
+
+    min_confidence: float
+    accepted_right: float
+    accepted_wrong: float
+    false_accepts: int
+
+
+def curve(rows: Sequence[Asked]) -> list[Threshold]:
+    """Right against false, from the lowest threshold to the highest."""
+    known, points = max(1, sum(row.truth is not None for row in rows)), []
+    for least in (0.01, 0.02, *(step / 20 for step in range(1, 20)), 0.98, 0.99):
+        accepted = [row for row in rows if row.confidence >= least]
+        right, false = sum(row.first == row.truth for row in accepted), sum(row.truth is None for row in accepted)
+        shares = {
+            "accepted_right": round(right / known, 4),
+            "accepted_wrong": round((len(accepted) - right - false) / known, 4),
+        }
+        points.append(Threshold(min_confidence=least, false_accepts=false, **shares))
+    return points
 
 
 def score(truths: Sequence[str | None], answers: Sequence[Answer]) -> Scores:

@@ -17,7 +17,7 @@ from ..settings import EXTRACTION_SETTINGS, PLAIN, Model, Options, Search, Setti
 from ..standalone import check_options
 from .bench import Bench, Damage
 from .dataset import Labelled, by_label, choose_labels, hold_out, read_labelled
-from .metrics import Scores, score
+from .metrics import Asked, Scores, Threshold, curve, score
 
 T = TypeVar("T", bound=Options)
 
@@ -48,13 +48,15 @@ class Trial(Model):
     """A picture, from file to index. Pictures are read on all cores."""
     search_ms: float
     """The part of a query's time that follows extraction."""
+    queries: list[Asked]
+    curve: list[Threshold]
 
     def row(self) -> dict[str, Any]:
         """One flat line."""
         return (
             self.options
             | self.scores.model_dump(exclude={"confusions"})
-            | self.model_dump(exclude={"options", "scores"})
+            | self.model_dump(exclude={"options", "scores", "queries", "curve"})
         )
 
 
@@ -66,7 +68,7 @@ CONSOLIDATIONS: dict[str, dict[str, Any]] = {
 
 _BUILDING = ("consolidation", "threshold", "prune", "merge", "prune_distance", "merge_distance")
 _TRAINING = ("algorithm", "words", "filter")
-_SEARCH = ("noise", "occlusion", "corrupt", "method", "verify", "neighbours", "weighting")
+_SEARCH = ("noise", "occlusion", "corrupt", "method", "verify", "neighbours", "weighting", "min_confidence")
 # Outermost first, so that the costly steps are repeated least.
 STAGES = (EXTRACTION_SETTINGS, (*Split.model_fields, *_BUILDING), _TRAINING, _SEARCH)
 
@@ -118,7 +120,10 @@ def _trials(
                         database.train_vocabulary(**_training(options).given())
                     answers, search_ms = bench.ask(database, queries, _search(options), _own(Damage, options))
                     info = database.info()
+                    rows = [Asked.of(query.label, answer) for query, answer in zip(queries, answers, strict=True)]
                     yield Trial(
+                        queries=rows,
+                        curve=curve(rows),
                         options=options,
                         scores=score([query.label for query in queries], answers),
                         pictures=info.images,

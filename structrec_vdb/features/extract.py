@@ -1,6 +1,7 @@
 """Describe a picture."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -40,10 +41,12 @@ class Features:
     """(COLOURS,) float32, of length 1."""
     picture: Array | bytes
     """The pixels, or a JPEG of them."""
+    box: Sequence[float] = ()
+    """For a stored picture, the x, y, width and height that they cover in its full-size pixels."""
 
     @cached_property
     def pixels(self) -> Array:
-        """(h, w, 3) uint8: the picture, at `size` or smaller. Most candidates fail before they need it."""
+        """(h, w, 3) uint8: the picture, perhaps not at `size`. Most candidates fail before they need it."""
         if isinstance(self.picture, bytes):
             return np.asarray(cv2.imdecode(np.frombuffer(self.picture, np.uint8), cv2.IMREAD_COLOR_RGB))
         return self.picture

@@ -1,6 +1,7 @@
 """The compact form in which a picture's features are stored."""
 
 from base64 import b64decode, b64encode
+from collections.abc import Sequence
 from typing import Any
 
 import cv2
@@ -17,14 +18,16 @@ Packed = dict[str, Any]
 
 KEYPOINT = np.dtype([("x", "<u2"), ("y", "<u2"), ("octaves", "u1"), ("angle", "u1")])
 STEPS_AN_OCTAVE = 24
-THUMBNAIL_QUALITY = 75
+THUMBNAIL_QUALITY = 70
 
 
-def describe(source: Source, digest: str, settings: Settings) -> Packed:
-    """The point of the `features` collection for a picture with this digest."""
-    decoded, detector = decode(source, settings.size), DETECTORS[settings.detector]
-    packed = pack(extract(decoded.at(settings.size), detector, settings.features, settings.selection), detector)
-    return packed | {"digest": digest, "full_size": list(decoded.full_size), "by": recipe(settings)}
+def describe(source: Source, digest: str, settings: Settings, region: Sequence[float] | None = None) -> Packed:
+    """The point of the `features` collection for a picture with this digest, or for a region of it."""
+    decoded, detector = decode(source, settings.size, region or None), DETECTORS[settings.detector]
+    features = extract(decoded.at(settings.size), detector, settings.features, settings.selection)
+    packed = pack(features, detector, (max(1, round(decoded.box[2])), max(1, round(decoded.box[3]))))
+    packed |= {"digest": digest, "full_size": list(decoded.full_size), "by": recipe(settings)}
+    return packed | ({"box": [round(value, 2) for value in decoded.box]} if region else {})
 
 
 def recipe(settings: Settings) -> str:
@@ -32,16 +35,18 @@ def recipe(settings: Settings) -> str:
     return f"{settings.detector} {settings.size} {settings.features} {settings.selection}"
 
 
-def pack(features: Features, detector: Detector) -> Packed:
-    """A JSON payload, with a JPEG thumbnail of half the analysed size."""
+def pack(features: Features, detector: Detector, full_size: tuple[int, int]) -> Packed:
+    """A JSON payload, with a JPEG of the pixels at the analysed size, or at `full_size` if that is smaller."""
     width, height = features.size
     keypoints = np.empty(len(features), KEYPOINT)
     keypoints["x"] = np.clip(np.rint(features.points.real / width * 65535), 0, 65535)
     keypoints["y"] = np.clip(np.rint(features.points.imag / height * 65535), 0, 65535)
     keypoints["octaves"] = np.clip(np.rint(np.log2(abs(features.frames)) * STEPS_AN_OCTAVE), 0, 255)
     keypoints["angle"] = np.rint(np.angle(features.frames) / np.pi * 128) % 256
-    small = resized(features.pixels, ((width + 1) // 2, (height + 1) // 2))
-    _, jpeg = cv2.imencode(".jpg", small[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, THUMBNAIL_QUALITY])
+    small = resized(features.pixels, min(features.size, full_size))
+    _, jpeg = cv2.imencode(
+        ".jpg", small[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, THUMBNAIL_QUALITY, cv2.IMWRITE_JPEG_OPTIMIZE, 1]
+    )
     arrays = {
         "keypoints": keypoints,
         "descriptors": detector.packed(features.descriptors),
@@ -63,7 +68,8 @@ def unpack(packed: Packed, detector: Detector) -> Features:
         rows = np.frombuffer(b64decode(packed["descriptors"]), np.uint8)
         descriptors = detector.unpacked(rows.reshape(len(points), -1))
     colours = unit(np.frombuffer(b64decode(packed["colours"]), np.uint8).astype(np.float32))
-    return Features(points, frames, descriptors, (width, height), colours, thumbnail(packed))
+    box = packed.get("box") or (0, 0, *packed["full_size"])
+    return Features(points, frames, descriptors, (width, height), colours, thumbnail(packed), box)
 
 
 def thumbnail(packed: Packed) -> bytes:

@@ -1,92 +1,191 @@
-"""Weigh the evidence that a query shows a reference."""
+"""Fit a reference to a query, compare their pixels, and sum that up in a few measurements."""
 
 import math
 from dataclasses import dataclass
-from statistics import median
+from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from ..arrays import Array
 from ..features.detectors import Detector
 from ..features.extract import Features
-from .agreement import Agreement, agreement
-from .fit import MIN_INLIERS, Fit, fit
+from .fit import Fit, fit
+from .margin import within_margin
+from .outline import area, corners, hull, project, within
+from .pixels import SQUARE, Cells, Layer, compare_pixels, filled
 
-ACCEPT = 8.0
-"""The evidence at which a match is accepted. Unrelated photographs seldom pass 6."""
+COMPARED_FROM = 4  # inliers; with fewer, the homography says nothing about the pixels
+# A weak fit is seldom exact, so it is compared at few pixels, which also saves most of the time.
+WEAK_FIT, WEAK_DETAIL = 14, 10_000
 
-BELOW_ACCEPT = 0.75 * ACCEPT  # the most that a match can have without a sound outline
-STAMPED = 0.025  # how closely a stamped mark's points follow a scaling, as a share of their spread
-EDGE_WEIGHT = 0.2  # evidence for each unit of correlation times the side of the overlap, in pixels
+
+class Measurements(NamedTuple):
+    """What the decision rests on. Shares run from 0 to 1, and the defaults are those of no match at all."""
+
+    support: float = 0
+    """The distinctive matches of features that roughly agree; see `Fit`."""
+    inliers: float = 0
+    colours: float = 0
+    """The likeness of the two whole pictures' colours."""
+    # The pixels of the thing
+    agreeing: float = 0
+    """The number of textured cells that agree."""
+    exactness: float = 0
+    """Their correlation, which is near 1 for a flat thing and lower for one with depth."""
+    shift: float = 3
+    """The pixels by which depth has moved them."""
+    differing: float = 1
+    """The share of the texture that differs."""
+    differing_inside: float = 1
+    """The same among the inliers."""
+    differing_middle: float = 1
+    """The same around the thing's middle."""
+    reprinted: float = 0
+    """The share with other print on the same ground, as on two invoices. A hand or a sticker hides the ground too."""
+    covered: float = 0
+    """The share whose texture is missing in the query."""
+    added: float = 0
+    """The share around the middle that has texture only in the query."""
+    hand: float = 0
+    """The share around the middle that differs, and is smooth and coloured like skin."""
+    worst_patch: float = 1
+    """The share that differs, other than by a hand, in the part of the middle that differs most."""
+    recoloured: float = 0
+    """The share that agrees in texture but not in colour."""
+    hue_middle: float = 1
+    """The share around the thing's middle that has another colour."""
+    # Where the match lies
+    spread: float = 0
+    """The share of the thing that the inliers span."""
+    visible: float = 0
+    """The share of the thing that is within the query."""
+    extent: float = 0
+    """The share of the query that the thing takes."""
+    off_centre: float = 0.25
+    """How far the inliers are from the query's centre, since people aim at what they mean."""
+    off_middle: float = 0.25
+    """How far they are from the thing's middle."""
+    tilt: float = 1
+    """How far the homography is from a mere scaling, which is all that a stamped logo needs."""
+    outlined: float = 0
+    """1 if the reference's thing has a known outline, so that all of it should agree."""
+    # The rest of the collection
+    behind: float = 0
+    """How far the searches put it behind the best picture."""
+    likeness: float = 0
+    """The share of the thing that its most similar sibling has too. A sibling is a look-alike of another label."""
+    contested: float = 0
+    """The share that the query differs in, of where it differs from a sibling."""
+    won: float = 0
+    """The share of those cells in which the query fits it better than the sibling."""
+    advantage: float = 0
+    """From -1 to 1, how that compares with the share in which the query fits the sibling better."""
 
 
 @dataclass(frozen=True)
 class Verified:
-    """A fit, and what speaks for it."""
+    """A reference, fitted to a query."""
 
     fit: Fit
-    edges: Agreement
-    evidence: float
-    """What speaks for accepting it."""
-    resemblance: float
-    """What speaks for ranking it first. A shared mark counts here, as nothing better may be known."""
-
-    @property
-    def accepted(self) -> bool:
-        """Whether the evidence is beyond chance."""
-        return self.evidence >= ACCEPT
-
-    def doubted(self) -> "Verified":
-        """The same fit, too weak to accept."""
-        evidence = min(self.evidence, BELOW_ACCEPT * math.tanh(self.evidence / ACCEPT / 4) ** 0.25)
-        return Verified(self.fit, self.edges, evidence, min(self.evidence, ACCEPT))
+    measurements: Measurements
+    layer: Layer | None = None
+    """The reference's pixels, if they were compared."""
+    cells: Cells | None = None
 
 
-def verify(reference: Features, query: Features, detector: Detector) -> Verified:
-    """Fit the reference to the query, and check the fit against their pixels."""
-    found = fit(reference, query, detector.match_distance)
-    if found.homography is None or found.inliers < 3:
-        return Verified(found, Agreement(), min(found.support, BELOW_ACCEPT), found.support)
-    i, j = found.pairs.T
-    edges = agreement(reference, query, found.homography, reference.points[i])
-    evidence = found.support + EDGE_WEIGHT * max(edges.overall, 0) * math.sqrt(edges.overlap) * min(
-        1, found.support / 4
+def layer_of(features: Features, thing: Array | None = None) -> Layer:
+    """A reference's pixels. `thing` is its outline as shares of the width and height, and by default its margin's."""
+    thing, coloured = (thing, False) if thing is not None else within_margin(features.pixels) or (None, False)
+    return Layer(features.pixels, features.size, None if thing is None else in_pixels(thing, features.size), coloured)
+
+
+def in_pixels(shares: Array, size: tuple[int, int]) -> Array:
+    """Points that are given as shares of a width and a height."""
+    return np.asarray(shares.real * size[0] + 1j * size[1] * shares.imag, np.complex64)
+
+
+def verify(
+    reference: Features, query: Features, detector: Detector, detail: int, thing: Array | None = None
+) -> Verified:
+    """Compare at most `detail` pixels. If the reference's `thing` is given, features outside it are no evidence."""
+    kept = (
+        np.arange(len(reference))
+        if thing is None
+        else np.flatnonzero(within(in_pixels(thing, reference.size), reference.points))
     )
-    # A part of a thing that peeps out at the photo's edge is seldom what the photo is of.
-    off_centre = float(query.off_centre(query.points[j].mean()))
-    evidence *= max(0.4, 1 - 2 * off_centre * edges.far_share)
-    verified = Verified(found, edges, evidence, evidence * (1 - off_centre))
-    doubtful = found.inliers < MIN_INLIERS or _only_a_mark(reference[i], query[j], edges)
-    return verified.doubted() if doubtful else verified
+    found = fit(reference if thing is None else reference[kept], query, detector.match_distance)
+    found.pairs[:, 0] = kept[found.pairs[:, 0]]
+    measured = Measurements(found.support, found.inliers, float(reference.colours @ query.colours))
+    if found.homography is None or found.inliers < COMPARED_FROM:
+        return Verified(found, measured)
+    layer, here, there = (
+        layer_of(reference, thing),
+        reference.points[found.pairs[:, 0]],
+        query.points[found.pairs[:, 1]],
+    )
+    detail = detail if found.inliers >= WEAK_FIT else min(detail, WEAK_DETAIL)
+    cells = compare_pixels(layer, Layer(query.pixels, query.size), found.homography, complex(here.mean()), detail)
+    if cells is None:
+        return Verified(found, measured)
+    place = _place(cells, layer, found.homography, here, query.size) | {
+        "off_centre": float(query.off_centre(there.mean()))
+    }
+    return Verified(found, measured._replace(**_pixels(cells, layer, here), **place), layer, cells)
 
 
-def _only_a_mark(reference: Features, query: Features, edges: Agreement) -> bool:
-    """Whether matched features are a logo, caption or watermark on pictures that otherwise differ.
-
-    Depth also spoils the agreement away from the inliers. But two views of a real scene keep their colours, and
-    are never related by scaling and shifting alone, as a stamped mark is.
-    """
-    # The less the colours are alike, the better the edges elsewhere must agree.
-    colours = float(reference.colours @ query.colours)
-    if edges.far_share < 0.45 or edges.far > (0.4 if colours < 0.6 else 0.25):
-        return False
-    if edges.far < 0.1 and edges.far_share > 0.65 and colours < 0.55:
-        return True
-    return (edges.far_area > 0.62 or edges.overall < 0.3) and _stamped(reference.points, query.points)
+def _box(layer: Layer) -> tuple[complex, complex]:
+    """The thing's middle, and its width and height."""
+    outline = corners(layer.size) if layer.thing is None else layer.thing
+    low, high = complex(outline.real.min(), outline.imag.min()), complex(outline.real.max(), outline.imag.max())
+    return (low + high) / 2, high - low
 
 
-def _stamped(p: Array, q: Array) -> bool:
-    """Whether scaling each axis and shifting takes the points `p` onto `q`."""
-    for _ in range(2):  # the second fit is without the strays that bend the first
-        p, q = p - p.mean(), q - q.mean()
-        axes = ((p.real, q.real), (p.imag, q.imag))
-        misses = np.hypot(*(b - a * max(0, a @ b) / max(a @ a, 1e-6) for a, b in axes))
-        close = np.argsort(misses)[: math.ceil(0.8 * len(misses))]
-        p, q = p[close], q[close]
-    # NumPy's median imports its masked arrays, which takes as long as a query.
-    return float(median(misses.tolist())) < STAMPED * float(median(abs(q).tolist())) + 0.6
+def _pixels(cells: Cells, layer: Layer, inliers: Array) -> dict[str, float]:
+    seen, pattern, (middle, extent) = cells.seen, cells.pattern, _box(layer)
+    step, left, top = cells.frame[0, 0], cells.frame[0, 2], cells.frame[1, 2]
+    across = (np.arange(0.5, seen.shape[1], dtype=np.float32) * step + left - middle.real) / extent.real
+    down = (np.arange(0.5, seen.shape[0], dtype=np.float32) * step + top - middle.imag) / extent.imag
+    central = np.outer(np.exp(-6 * down**2), np.exp(-14 * across**2)).astype(np.float32) * seen
+    inside = cv2.dilate(filled(hull((inliers - complex(left, top)) / step), seen.shape), SQUARE) * seen
+    textured, both = np.maximum(cells.texture, cells.other_texture), np.minimum(cells.texture, cells.other_texture)
+    agreeing = both * np.clip((cells.correlation - 0.4) / 0.3, 0, 1) * seen
+    same_ground = np.clip(1.5 - cells.shade / 0.12, 0, 1) * (1 - cells.colour)
+
+    hand = cells.skin * np.clip(2 - 2.2 * cells.other_texture, 0, 1) * cells.difference
+    patch, counted = (max(2, seen.shape[1] // 2), max(2, seen.shape[0] // 4)), np.sqrt(central) * (1 - hand)
+    patches = [cv2.blur(each * counted, patch) for each in (cells.difference, np.maximum(textured, cells.colour))]
+
+    def share(part: Array, whole: Array | float, where: Array) -> float:
+        return float(np.vdot(part, where) / (np.sum(whole * where) + 1e-3))
+
+    return {
+        "agreeing": float(agreeing.sum()),
+        "exactness": share(cells.correlation, 1, agreeing),
+        "shift": cells.shift,
+        "differing": share(pattern, textured, seen),
+        "differing_inside": share(pattern, textured, inside),
+        "differing_middle": share(pattern, textured, central),
+        "reprinted": share(pattern * same_ground, textured, seen),
+        "covered": share(np.maximum(cells.texture - cells.other_texture, 0) * pattern, textured, seen),
+        "added": share(np.maximum(cells.other_texture - cells.texture, 0) * pattern, textured, central),
+        "hand": share(hand, 1, central),
+        "worst_patch": float((patches[0] / (patches[1] + 0.1 * patches[1].max() + 1e-6)).max()),
+        "recoloured": share(cells.colour, 1, np.square(1 - pattern) * seen),
+        "hue_middle": share(cells.colour, 1, central),
+        "spread": share(textured * inside, textured, seen),
+    }
 
 
-def confidence(evidence: float) -> float:
-    """From 0 to 1, and 0.5 where a match is accepted."""
-    return evidence**2 / (evidence**2 + ACCEPT**2)
+def _place(cells: Cells, layer: Layer, homography: Array, inliers: Array, size: tuple[int, int]) -> dict[str, float]:
+    centre, (middle, extent) = complex(inliers.mean()), _box(layer)
+    origin, right, below = project(homography, np.array([centre, centre + 8, centre + 8j])).tolist()
+    across, down = (right - origin) / 8, (below - origin) / 8
+    seen = float(cells.seen.sum()) * cells.frame[0, 0] ** 2
+    return {
+        "visible": seen / (math.prod(layer.size) if layer.thing is None else area(layer.thing)),
+        "extent": seen * abs((across.conjugate() * down).imag) / math.prod(size),
+        "off_middle": math.hypot((centre - middle).real / extent.real, (centre - middle).imag / extent.imag),
+        "tilt": min(0.3, abs(across.imag) / abs(across) + abs(down.real) / abs(down)),
+        "outlined": float(layer.thing is not None),
+    }

@@ -2,7 +2,8 @@
 
 from .parts.index import PartsIndex
 from .protocol import Index
+from .things.index import ThingsIndex
 from .words.index import WordsIndex
 
-INDEXES: list[Index] = [WordsIndex(), PartsIndex()]
+INDEXES: list[Index] = [WordsIndex(), PartsIndex(), ThingsIndex()]
 """Cheapest to search first."""

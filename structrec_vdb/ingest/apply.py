@@ -153,11 +153,13 @@ class Changes:
         if new := [serial for serial in decision.changed if serial not in records]:
             if max(new) > MAX_SERIAL:
                 raise InputError(f"the database has reached its limit of {MAX_SERIAL:,} pictures ever added")
-            packed = self._features(picture, records, features)  # if they cannot be had, nothing changes
-            for serial in new if packed else ():
-                features[serial] = packed
-                decision.changed[serial] = decision.changed[serial].but(size=tuple(packed["full_size"]))
-            note, self._next_serial = note or self._warning(packed), max(new) + 1
+            # If the features cannot be had, nothing changes.
+            found = {s: self._features(picture, decision.changed[s].region, records, features) for s in new}
+            for serial, packed in found.items():
+                if packed:
+                    features[serial] = packed
+                    decision.changed[serial] = decision.changed[serial].but(size=tuple(packed["full_size"]))
+            note, self._next_serial = note or self._warning(found[new[0]]), max(new) + 1
         records |= decision.changed
         record = decision.record
         outcome = Outcome(source=picture.source, status=decision.status, id=record.id, label=record.label, note=note)
@@ -168,15 +170,18 @@ class Changes:
                 self._following[each.serial] = replace(picture, features=None, item=None), outcome
         return outcome
 
-    def _features(self, picture: PreparedPicture, records: dict[int, Record], batch: dict[int, Packed]) -> Packed:
-        if picture.features and picture.features["by"] == recipe(self.repository.settings):
+    def _features(
+        self, picture: PreparedPicture, region: list[int] | None, records: dict[int, Record], batch: dict[int, Packed]
+    ) -> Packed:
+        current = picture.features and picture.features["by"] == recipe(self.repository.settings)
+        if picture.features and current and (picture.region or None) == region:
             return picture.features
-        for serial in (serial for serial, record in records.items() if record.digest == picture.digest):
+        for serial in (serial for serial, r in records.items() if (r.digest, r.region) == (picture.digest, region)):
             if found := batch.get(serial) or self.repository.packed([serial]).get(serial):
                 return found
-        # Its twin has gone since it was prepared, or the database has been rebuilt with other settings.
+        # It inherits a region, or since it was prepared its twin has gone or the database has been rebuilt.
         sources = [picture.item.picture] if picture.item else [picture.path] if picture.path else []
-        return describe_again(sources, picture.digest, self.repository.settings)
+        return describe_again(sources, picture.digest, self.repository.settings, region)
 
     def _warning(self, packed: Packed) -> str | None:
         if not packed or packed["count"] >= min(FEW_FEATURES, self.repository.settings.features or FEW_FEATURES):
@@ -210,7 +215,9 @@ class DryChanges(Changes):
             for each in record.lookup_keys():
                 self._by_key[each].add(record.serial)
 
-    def _features(self, picture: PreparedPicture, records: dict[int, Record], batch: dict[int, Packed]) -> Packed:
+    def _features(
+        self, picture: PreparedPicture, region: list[int] | None, records: dict[int, Record], batch: dict[int, Packed]
+    ) -> Packed:
         return {}
 
 

@@ -15,11 +15,11 @@ from ..features.packing import Packed, describe
 from ..pictures.decode import CRASHED
 from ..pictures.entry import Entry, Item, weight_of
 from ..pictures.source import FileSnapshot, Source, absolute, digest, is_portable, path_of
-from ..repository.records import Stamp, at, key, quoted, unquoted
+from ..repository.records import Record, Stamp, at, key, quoted, unquoted
 from ..repository.repository import Repository
 from ..runtime.threads import parallel_map
 from ..runtime.workers import WorkerPool
-from ..settings import Settings
+from ..settings import Settings, checked_region
 from ..text import Value, checked_metadata, checked_name, readable
 from .labels import Labeller
 
@@ -50,6 +50,8 @@ class PreparedPicture:
     """Whether the collection lacks its content."""
     displaces: bool = False
     """Whether the collection has other content at its path."""
+    region: list[int] | None = None
+    """Empty for the whole picture, and None where the user does not say."""
     other_rows: frozenset[str] = frozenset()
     """The labels and ids that other rows give its file."""
 
@@ -57,6 +59,10 @@ class PreparedPicture:
     def source(self) -> str | None:
         """The path as the user spelled it."""
         return path_of(self.item.picture) if self.item else self.path
+
+    def shows(self, record: Record) -> bool:
+        """Whether it has a record's content, and its region unless it leaves that open."""
+        return record.digest == self.digest and (self.region is None or (self.region or None) == record.region)
 
     def payload(self) -> dict[str, Any]:
         """The form in which it waits in the inbox."""
@@ -70,7 +76,7 @@ class PreparedPicture:
         return cls(path=path, stamp=stamp, metadata=metadata, **{name: payload[name] for name in _STORED})
 
 
-_STORED = ("digest", "label", "id", "row", "derived_label", "rule_given", "features")
+_STORED = ("digest", "label", "id", "row", "derived_label", "rule_given", "region", "features")
 
 
 @dataclass(frozen=True)
@@ -117,12 +123,17 @@ def identify(items: Sequence[Item], repository: Repository, labeller: Labeller) 
             content = unchanged or digest(item.picture)
         except InputError as error:
             return replace(picture, error=str(error))
-        return replace(picture, digest=content, is_new=not unchanged, displaces=any(its != content for _, its in here))
+        return replace(
+            picture,
+            digest=content,
+            is_new=not unchanged or picture.region is not None,
+            displaces=any(its != content for _, its in here),
+        )
 
     pictures = list(parallel_map(identified, pictures) if len(stored) < len(pictures) else map(identified, pictures))
     twins = repository.find(key("digest", picture.digest) for picture in pictures if picture.is_new)
-    known = {record.digest for record in twins.values() if record.stays}
-    return [replace(picture, is_new=False) if picture.digest in known else picture for picture in pictures]
+    staying = [record for record in twins.values() if record.stays]
+    return [replace(each, is_new=False) if each.is_new and any(map(each.shows, staying)) else each for each in pictures]
 
 
 def described(
@@ -132,7 +143,7 @@ def described(
 
     def job(picture: PreparedPicture) -> Callable[[], Packed | str] | None:
         if picture.item and picture.is_new and not picture.features:
-            return partial(_features, picture.item.picture, picture.digest, picture.stamp, settings())
+            return partial(_features, picture.item.picture, picture.digest, picture.stamp, settings(), picture.region)
         return None
 
     def here(picture: PreparedPicture) -> Packed | str | None:
@@ -145,13 +156,13 @@ def described(
         yield replace(picture, error=result) if isinstance(result, str) else replace(picture, features=result)
 
 
-def describe_again(sources: Iterable[Source], content: str, settings: Settings) -> Packed:
+def describe_again(sources: Iterable[Source], content: str, settings: Settings, region: list[int] | None) -> Packed:
     """Describe a picture from the first of its sources that still has its content."""
     cause = "it has no file"
     for source in sources:
         try:
             if digest(source) == content:
-                return describe(source, content, settings)
+                return describe(source, content, settings, region)
             cause = "its file has changed"
         except InputError as error:
             cause = str(error)
@@ -185,6 +196,7 @@ def _checked(item: Item, labeller: Labeller) -> PreparedPicture:
             label=None if item.label is None else checked_name("label", item.label),
             id=None if item.id is None else checked_name("id", item.id),
             derived_label=checked_name("label", derived) if derived else None,
+            region=checked_region(item.region),
             rule_given=labeller.rule is not None,
             features=item.features if isinstance(item, DescribedItem) else None,
         )
@@ -192,10 +204,10 @@ def _checked(item: Item, labeller: Labeller) -> PreparedPicture:
         return replace(picture, error=str(error))
 
 
-def _features(source: Source, content: str, stamp: Stamp, settings: Settings) -> Packed | str:
+def _features(source: Source, content: str, stamp: Stamp, settings: Settings, region: list[int] | None) -> Packed | str:
     """A picture's features, or why it has none."""
     try:
-        features = describe(source, content, settings)
+        features = describe(source, content, settings, region)
         changed = stamp_of(source) != stamp and digest(source) != content
     except InputError as error:
         return str(error)

@@ -41,7 +41,7 @@ class Decision(NamedTuple):
 def reconcile(picture: PreparedPicture, records: Sequence[Record], context: Context) -> Decision:
     """`records` include all that have the picture's content, path or id."""
     staying = [record for record in records if record.stays]
-    twins = _likeliest_first(picture, [record for record in staying if record.digest == picture.digest], context)
+    twins = _likeliest_first(picture, list(filter(picture.shows, staying)), context)
     same_id = next((record for record in staying if record.id == picture.id), None)
     known = (same_id if same_id in twins else None) if same_id else _known(picture, twins, context)
     changed = {
@@ -60,6 +60,11 @@ def reconcile(picture: PreparedPicture, records: Sequence[Record], context: Cont
         left = old.but(files=_without(old, picture.path).files | went_to)
         versions += [old] * (is_version and not went_to)
         changed[old.serial] = _retired(left) if is_version and not left.files else left
+    # A region corrects the whole picture's record, or in a manifest an earlier region. Otherwise it is one more thing.
+    for old in (r for r in staying if not known and r.digest == picture.digest and r not in twins and not versions):
+        same = picture.label in (None, old.label) and picture.id in (None, old.id) and old.serial not in context.claimed
+        if same and list(old.files) == [picture.path] and (picture.row or not old.region):
+            changed[old.serial], versions = _retired(old), [old]
     if same_id and same_id is not known:
         changed[same_id.serial] = _retired(changed.get(same_id.serial, same_id))
         if picture.path and picture.label in (None, same_id.label):
@@ -71,7 +76,7 @@ def reconcile(picture: PreparedPicture, records: Sequence[Record], context: Cont
 
 def follow_move(picture: PreparedPicture, records: Sequence[Record], context: Context) -> dict[int, Record]:
     """Only give the picture's path to the records that have moved there."""
-    twins = _likeliest_first(picture, [r for r in records if r.stays and r.digest == picture.digest], context)
+    twins = _likeliest_first(picture, [r for r in records if r.stays and picture.shows(r)], context)
     moved = twins and _stale(twins[0], context) and picture.path not in twins[0].files
     return _with_path(picture, twins[0], twins, context) if moved else {}
 
@@ -140,12 +145,13 @@ def _add(
             size=(0, 0),  # known with its features
             named=chosen_id is not None,
             explicit=label is not None,
+            region=(picture.region or None) if picture.region is not None or not old else old.region,
             files={picture.path: picture.stamp} if picture.path else {},
             metadata=_patched(old.metadata if old else {}, picture),
         )
         new.append(record)
         ids.add(record.id)
-    others = sorted({twin.label for twin in twins} - {new[0].label})
+    others = sorted({twin.label for twin in twins if twin.region == new[0].region} - {new[0].label})
     note = (
         f"the same picture is also enrolled as {others[0]!r}; both are kept, and its queries are ambiguous"
         if others

@@ -11,7 +11,7 @@ from ..pictures.entry import Entry
 from ..pictures.finder import Finder, is_manifest
 from ..pictures.manifest import read_manifest
 from ..pictures.source import absolute
-from ..settings import LabelRule
+from ..settings import LabelRule, checked_region
 from ..text import Metadata, checked_metadata, checked_name
 
 
@@ -25,9 +25,11 @@ class Request:
     metadata: Metadata = field(default_factory=dict)
     exclude: Sequence[str] = ()
     sync: bool = False
+    region: Sequence[float] | None = None
 
     def __post_init__(self) -> None:
         checked_metadata(self.metadata)
+        checked_region(self.region)
         if self.label is not None:
             checked_name("label", self.label)
         if self.label_from not in (None, *get_args(LabelRule)):
@@ -45,11 +47,12 @@ class Request:
         return [absolute(source) for source in self.sources if source.is_dir()]
 
     def entries(self, finder: Finder) -> Iterator[Entry]:
-        """Every picture, with the request's label and metadata where its row gives none."""
+        """Every picture, with the request's label, metadata and region where its row gives none."""
         for entry in finder.entries(self.sources):
             own = {name: value for name, value in entry.metadata.items() if value != "" or name not in self.metadata}
             label = self.label if entry.label is None else entry.label
-            yield replace(entry, label=label, metadata={**self.metadata, **own})
+            region = entry.region if entry.region or self.region is None else self.region
+            yield replace(entry, label=label, region=region, metadata={**self.metadata, **own})
 
     def covers(self, path: str) -> bool:
         """Whether this request's label and metadata are meant for an absolute path too."""

@@ -72,7 +72,7 @@ class Ingest:
         self.labeller.remember(self.repository.ledger, self.request.folders)
         for pictures in batches(described(self._identified(), lambda: self.repository.settings, self.pool), BATCH):
             self.repository.collection("inbox").upsert(
-                Point(key_id("offer", f"{quoted(each.path)}\0{each.label}\0{each.id}"), each.payload())
+                Point(key_id("offer", f"{quoted(each.path)}\0{each.label}\0{each.id}\0{each.region}"), each.payload())
                 for each in pictures
                 if each.path and not each.error
             )
@@ -103,7 +103,8 @@ class Ingest:
         recent: dict[str, None] = {}
 
         def once(picture: PreparedPicture) -> PreparedPicture:
-            repeated, recent[picture.digest] = picture.digest in recent, None
+            name = f"{picture.digest} {picture.region or None}"
+            repeated, recent[name] = name in recent, None
             if len(recent) > 4 * BATCH:
                 del recent[next(iter(recent))]
             return replace(picture, is_new=False) if repeated else picture

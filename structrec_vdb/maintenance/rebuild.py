@@ -53,7 +53,7 @@ def _extract(repository: Repository, draft: Repository, pool: WorkerPool, progre
 
 def _described(settings: Settings, record: Record) -> Packed:
     try:
-        return describe_again(record.files, record.digest, settings)
+        return describe_again(record.files, record.digest, settings, record.region)
     except InputError as error:
         return _failed(str(error), record)
 

@@ -61,7 +61,7 @@ def _mend(repository: Repository, found: Examination, progress: Progress) -> lis
         repository.collection(role).delete(ids)
     for record in (records[serial] for serial in found.featureless):
         try:
-            features = describe_again(record.files, record.digest, repository.settings)
+            features = describe_again(record.files, record.digest, repository.settings, record.region)
             repository.collection("features").upsert([Point(record.serial, features)])
         except InputError as error:
             removed.add(record.serial)

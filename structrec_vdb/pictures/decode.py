@@ -2,6 +2,7 @@
 
 import math
 import threading
+from collections.abc import Sequence
 from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from functools import partial
@@ -60,7 +61,7 @@ def resized(pixels: Array, size: tuple[int, int]) -> Array:
     return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA if size[0] < pixels.shape[1] else cv2.INTER_CUBIC)
 
 
-def decode(source: Source, size: int, region: Box | None = None) -> Decoded:
+def decode(source: Source, size: int, region: Sequence[float] | None = None) -> Decoded:
     """Decode a picture, or a region of it, with just enough pixels for analysis at `size`."""
     if region and min(region[2:]) < 1:
         raise InputError("the region must be at least one pixel wide and high")
@@ -81,7 +82,7 @@ def decode(source: Source, size: int, region: Box | None = None) -> Decoded:
             return _decoded_apart(source, size, region) if guarded else _decoded(header, size, region)
 
 
-def _decoded_apart(source: Source, size: int, region: Box | None) -> Decoded:
+def _decoded_apart(source: Source, size: int, region: Sequence[float] | None) -> Decoded:
     with closing(WorkerPool()) as pool:
         try:
             return pool.run(partial(_decoded_file, source, size, region))
@@ -89,7 +90,7 @@ def _decoded_apart(source: Source, size: int, region: Box | None) -> Decoded:
             raise InputError(CRASHED) from None
 
 
-def _decoded_file(source: Source, size: int, region: Box | None) -> Decoded:
+def _decoded_file(source: Source, size: int, region: Sequence[float] | None) -> Decoded:
     with opened(source) as stream:
         return _decoded(read_header(stream), size, region)
 
@@ -101,7 +102,7 @@ def _check_size(width: int, height: int, stated: bool = False) -> None:
         raise InputError("the picture has no pixels")
 
 
-def _decoded(header: Header, size: int, region: Box | None) -> Decoded:
+def _decoded(header: Header, size: int, region: Sequence[float] | None) -> Decoded:
     image = header.open()
     width, height = image.size
     _check_size(width, height)
@@ -116,7 +117,7 @@ def _decoded(header: Header, size: int, region: Box | None) -> Decoded:
         small = small.transpose(TRANSPOSITIONS[turned])
         width, height = (height, width) if turned > 4 else (width, height)
     whole = Decoded(np.asarray(small), (width, height), (0, 0, width, height))
-    return _cropped(whole, region) if region else whole
+    return cropped(whole, region) if region else whole
 
 
 def _visible(image: Image.Image, reduction: int) -> Image.Image:
@@ -156,7 +157,8 @@ def _reduced(image: Image.Image, mode: str, reduction: int) -> Image.Image:
     return small
 
 
-def _cropped(whole: Decoded, region: Box) -> Decoded:
+def cropped(whole: Decoded, region: Sequence[float]) -> Decoded:
+    """A region of a whole picture."""
     width, height = whole.full_size
     x, y, w, h = region
     if x >= width or y >= height or x + w <= 0 or y + h <= 0:

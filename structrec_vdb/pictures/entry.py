@@ -1,5 +1,6 @@
 """A picture with what the user says about it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -15,6 +16,8 @@ class Item:
     label: str | None = None
     id: str | None = None
     metadata: Metadata = field(default_factory=dict)
+    region: Sequence[float] | None = None
+    """The x, y, width and height of the thing in the upright picture. An empty one takes a stored region away."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,8 @@ def with_snapshot(given: Item | Source) -> Item:
     if isinstance(given, Entry):
         return given
     item = given if isinstance(given, Item) else Item(given)
-    return replace(item, picture=snapshot(item.picture), metadata=dict(item.metadata))
+    region = None if item.region is None else list(item.region)
+    return replace(item, picture=snapshot(item.picture), metadata=dict(item.metadata), region=region)
 
 
 def weight_of(item: Item) -> int:

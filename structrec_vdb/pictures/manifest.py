@@ -2,24 +2,26 @@
 
 import csv
 import os
+import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from ..errors import InputError
+from ..errors import InputError, UsageError
+from ..settings import parse_region
 from ..text import from_cell
 from .entry import Entry
 from .source import absolute
 
 SUFFIXES = (".csv", ".tsv")
 TITLE_LINES = 50  # how far down the header may be
-RESERVED = ("path", "label", "id")
+RESERVED = ("path", "label", "id", "region_xywh")
 METADATA = "meta:"
 """The prefix of a column that is metadata though it has a reserved name."""
 
 
 def read_manifest(manifest: Path) -> Iterator[Entry]:
-    """One entry a row. Columns other than `path`, `label` and `id` become metadata."""
+    """One entry a row. Columns other than the reserved ones become metadata."""
     try:
         with manifest.open(encoding="utf-8-sig", newline="") as file:
             # A fault of the whole file shows before its first row is used.
@@ -73,9 +75,13 @@ def _entry(manifest: Path, root: Path, number: int, columns: list[str], cells: l
         error = "the path is blank"
     elif any(cells[len(columns) :]):
         error = "the row has more cells than the header; put quotes around a value that holds the delimiter"
+    try:
+        region = parse_region(",".join(re.split(r"[,;\s]+", text))) if (text := values.get("region_xywh")) else None
+    except UsageError as mistake:
+        region, error = None, error or str(mistake)
     metadata = {_metadata_key(key): value for key, value in values.items() if key and key not in RESERVED}
     label, own_id = values.get("label") or None, values.get("id") or None
-    return Entry(path, label, own_id, metadata, None, root, row, error)
+    return Entry(path, label, own_id, metadata, () if text == "" else region, None, root, row, error)
 
 
 def column_of(key: str) -> str:

@@ -18,44 +18,46 @@ MARGIN = 16
 MAX_LINES = 40  # more hide the pictures
 PAPER = (250, 249, 246)
 COLOURS = ((0, 200, 120), (255, 140, 0), (40, 140, 255), (235, 60, 160), (240, 210, 0), (150, 90, 255))
-PRUNED, UNUSED = (255, 50, 50), (170, 170, 170)
+DIFFERS = PRUNED = (255, 50, 50)
+UNUSED = (170, 170, 170)
 
 Lookup = Callable[[str], tuple[Picture, bytes]]
 """An enrolled picture and its stored thumbnail, by id."""
 
 
-def preview(source: Source, size: tuple[int, int]) -> Image.Image:
+def preview(source: Source, size: tuple[int, int], region: list[int] | None = None) -> Image.Image:
     """A picture, upright and scaled to fit `size`."""
-    image = Image.fromarray(decode(source, max(size)).pixels)
+    image = Image.fromarray(decode(source, max(size), region).pixels)
     factor = min(size[0] / image.width, size[1] / image.height)
     return image.resize((max(1, round(image.width * factor)), max(1, round(image.height * factor))))
 
 
 def enrolled_preview(picture: Picture, thumbnail: bytes, size: tuple[int, int]) -> Image.Image:
-    """An enrolled picture from its file, or from its thumbnail where that is missing."""
+    """An enrolled picture or region from its file, or from its thumbnail where that is missing."""
     for path in picture.paths:
         try:
-            return preview(path, size)
+            return preview(path, size, picture.region)
         except InputError:
             continue
     return preview(thumbnail, size)
 
 
 def shown_matches(answer: Answer) -> list[Match]:
-    """The matches that an answer asserts."""
-    if answer.objects is not None:
-        return answer.objects
+    """The matches that an answer asserts, or else the nearest picture."""
+    if answer.objects or not answer.label:
+        return answer.objects or answer.matches[:1]
     return [match for match in answer.matches if match.label in (answer.label, *answer.tied)][: len(answer.tied) or 1]
 
 
 def draw_answer(source: Source, answer: Answer, lookup: Lookup) -> Image.Image:
-    """The photo with its outlines, beside the matched pictures, with lines between the matching points."""
+    """The photo beside the matched pictures, with outlines and matching points, or with where the nearest differs."""
     photo, matches = preview(source, (2 * HEIGHT, HEIGHT)), shown_matches(answer)
-    scale = photo.width / (answer.size or photo.size)[0]
+    scale, unknown = photo.width / (answer.size or photo.size)[0], not (answer.label or answer.objects)
     for number, match in enumerate(matches):
-        if match.outline:
-            corners = [(x * scale, y * scale) for x, y in match.outline]
-            ImageDraw.Draw(photo).line([*corners, corners[0]], COLOURS[number % len(COLOURS)], 4, joint="curve")
+        for shape in filter(None, [match.thing or match.outline]):
+            _outline(photo, np.array(shape) * scale, COLOURS[number % len(COLOURS)])
+        for shape in match.differences:
+            _outline(photo, np.array(shape) * scale, DIFFERS, filled=True)
     beside = [(match, *lookup(match.id)) for match in matches[: len(COLOURS)]]
     slot = (HEIGHT + MARGIN) // max(1, len(beside))
     previews = [enrolled_preview(picture, thumbnail, (HEIGHT, slot - MARGIN)) for _, picture, thumbnail in beside]
@@ -64,16 +66,23 @@ def draw_answer(source: Source, answer: Answer, lookup: Lookup) -> Image.Image:
     canvas.paste(photo)
     pen, left = ImageDraw.Draw(canvas, "RGBA"), photo.width + MARGIN
     for number, ((match, picture, _), image) in enumerate(zip(beside, previews, strict=True)):
-        colour, top, factor = COLOURS[number], number * slot, image.width / picture.width
+        colour, top, (x, y, wide, _) = UNUSED if unknown else COLOURS[number], number * slot, _box(picture)
+        factor = image.width / wide
+        for shape in match.differences if match.homography else ():
+            there = cv2.perspectiveTransform(np.array([shape]), np.linalg.inv(np.array(match.homography)))[0]
+            _outline(image, (there - (x, y)) * factor, DIFFERS, filled=True)
         canvas.paste(image, (left, top))
-        for x, y, u, v in match.points[:: 1 + len(match.points) * len(beside) // MAX_LINES]:
-            ends = [(x * scale, y * scale), (left + u * factor, top + v * factor)]
+        for point in match.points[:: 1 + len(match.points) * len(beside) // MAX_LINES]:
+            ends = [
+                (point[0] * scale, point[1] * scale),
+                (left + (point[2] - x) * factor, top + (point[3] - y) * factor),
+            ]
             pen.line(ends, (*colour, 150))
             for end in ends:
                 pen.circle(end, 3, colour)
-        _caption(pen, (left, top), f"{match.label}  {match.confidence:.2f}", colour)
-    if not matches:
-        _caption(pen, (0, 0), answer.status, UNUSED)
+        _caption(pen, (left, top), f"{'nearest: ' * unknown}{match.label}  {match.confidence:.2f}", colour)
+    if unknown:
+        _caption(pen, (0, 0), f"unknown: {answer.reason}", UNUSED)
     return canvas
 
 
@@ -115,6 +124,20 @@ def jpeg(image: Image.Image) -> bytes:
     buffer = io.BytesIO()
     image.save(buffer, "JPEG", quality=85)
     return buffer.getvalue()
+
+
+def _box(picture: Picture) -> tuple[int, int, int, int]:
+    """The part of a picture that is enrolled."""
+    x, y, width, height = picture.region or (0, 0, picture.width, picture.height)
+    left, top = max(0, x), max(0, y)
+    return left, top, min(picture.width, x + width) - left, min(picture.height, y + height) - top
+
+
+def _outline(image: Image.Image, corners: Array, colour: tuple[int, int, int], filled: bool = False) -> None:
+    pen, points = ImageDraw.Draw(image, "RGBA"), [tuple(corner) for corner in corners.clip(-1e4, 1e4).tolist()]
+    if filled and len(points) > 2:
+        pen.polygon(points, (*colour, 45))
+    pen.line([*points, points[0]], colour, 2 if filled else 4, joint="curve")
 
 
 def _caption(pen: ImageDraw.ImageDraw, corner: tuple[int, int], text: str, colour: tuple[int, int, int]) -> None:

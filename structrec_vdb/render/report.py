@@ -41,7 +41,8 @@ def answer_section(source: Source, answer: Answer, lookup: Lookup) -> str:
     if answer.error:
         return f"<section><h2>error</h2><p>{_text(f'{answer.query}: {answer.error}')}</p></section>\n"
     shown = shown_matches(answer)
-    title = ", ".join(match.label for match in shown) or "unknown"
+    title = ", ".join(match.label for match in shown) if answer.label or answer.objects else "unknown"
+    facts = [answer.query, answer.status, f"confidence {answer.confidence:.2f}", answer.reason]
     figures = [
         _figure(lookup, match.id, [match.label, f"confidence {match.confidence:.2f}"])
         for match in answer.matches[:5]
@@ -49,7 +50,7 @@ def answer_section(source: Source, answer: Answer, lookup: Lookup) -> str:
     ]
     return (
         f"<section><h2>{_text(title)}</h2>"
-        f"<p>{_text(f'{answer.query} · {answer.status} · confidence {answer.confidence:.2f}')}</p>"
+        f"<p>{_text(' · '.join(filter(None, facts)))}</p>"
         f"{_image(draw_answer(source, answer, lookup), title)}"
         f"<details><summary>Other candidates</summary><div>{''.join(figures)}</div></details></section>\n"
     )

@@ -56,6 +56,10 @@ class Record:
     """The pictures, itself included, that its parts were derived with."""
     group_label: str | None = None
     """The label that they were derived under."""
+    region: list[int] | None = None
+    """The x, y, width and height that the user says the thing is in."""
+    thing: list[float] | None = None
+    """The outline in which another picture of its label shows the thing to be: x, y, x, … as shares of its size."""
     renamed_from: str | None = None
     """The label that `relabel` last took from it, by which a second run knows that its job is done."""
 
@@ -112,7 +116,7 @@ class Record:
     def picture(self) -> Picture:
         """The public form."""
         width, height = self.size
-        shared: dict[str, Any] = {"id": self.id, "label": self.label, "metadata": self.metadata}
+        shared: dict[str, Any] = {"id": self.id, "label": self.label, "metadata": self.metadata, "region": self.region}
         return Picture(**shared, image=self.path, paths=list(self.files), width=width, height=height)
 
 

@@ -1,30 +1,48 @@
 """Match two pictures, without a database."""
 
+from dataclasses import replace
+
 from ..errors import InputError
 from ..features.detectors import DETECTORS
 from ..features.extract import USUAL_FEATURES
-from ..geometry.verify import confidence, verify
+from ..geometry.decision import confidence, log_odds
+from ..geometry.verify import verify
 from ..pictures.source import Source, path_of
 from ..results import Comparison
 from ..runtime.threads import single_threaded_libraries
-from ..settings import Settings
+from ..settings import Search, Settings
+from .decide import FEW_FEATURES
 from .match import VerifiedMatch
 from .picture import QueryPicture, View
+from .plan import CLOSE
 
 SIZE = 640  # one pair can afford four times the pixels of a search, which sharpens the outline
 
 
 @single_threaded_libraries()
-def compare(a: Source, b: Source, mirror: bool = False) -> Comparison:
+def compare(a: Source, b: Source, mirror: bool = False, min_confidence: float = 0.5) -> Comparison:
     """Whether picture `a` appears in picture `b`, and where. With `mirror` it may be mirrored."""
-    first, detector = _views(a, False)[0], DETECTORS[Settings().detector]
-    matches = [
-        VerifiedMatch(verify(first.features, view.features, detector), first.features, first.decoded.full_size, view)
+    least, best = Search(min_confidence=min_confidence).min_confidence, match_pair(a, b, mirror)
+    certainty = confidence(log_odds(best.verified.measurements._replace(off_centre=0)))
+    plain = min(len(best.reference), len(best.view.features)) < FEW_FEATURES
+    cause = "resembles it but differs" if best.resembles else "too little texture" if plain else "nothing alike"
+    return Comparison(
+        match=certainty >= least,
+        confidence=round(certainty, 6),
+        reason=None if certainty >= least else cause,
+        **best.placement(certainty >= least),
+    )
+
+
+def match_pair(a: Source, b: Source, mirror: bool = False) -> VerifiedMatch:
+    """The best match of `a` in `b`."""
+    (first,), detector = _views(a, False), DETECTORS[Settings().detector]
+    reference = replace(first.features, box=first.decoded.box)
+    matches = (
+        VerifiedMatch(verify(reference, view.features, detector, CLOSE.detail), reference, view)
         for view in _views(b, mirror)
-    ]
-    best = max(matches, key=lambda match: match.verified.evidence)
-    certainty = round(confidence(best.verified.evidence), 6)
-    return Comparison(match=best.verified.accepted, confidence=certainty, **best.placement())
+    )
+    return max(matches, key=lambda match: match.odds)
 
 
 def _views(source: Source, mirror: bool) -> list[View]:

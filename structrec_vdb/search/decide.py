@@ -1,22 +1,23 @@
 """Rank the pictures that a query's passes found, and give the verdict. Nothing here reads the database."""
 
+import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from ..geometry.verify import ACCEPT, confidence
+from ..geometry.decision import confidence
 from ..indexes.protocol import Lead
 from ..repository.records import Record
 from ..results import Match
 from ..settings import Search
-from .match import VerifiedMatch, same_place
+from .judge import Duels, Judged, judge
+from .match import VerifiedMatch
 from .plan import SearchPass
 from .retrieve import Retrieved
 from .verify import Candidate
 
-TIE = 0.85  # a label with this share of the best one's evidence fits equally
-COLOUR_WEIGHT = 4.0  # what equal colours are worth in the ranking, in units of evidence
 COMBINED_LEAD = Lead(5.0, 1.5)  # for the sum of several methods' scores
+LEAST_ODDS = -15.0  # a verified picture's score counts from here, so that it is above an unverified one's 0
+FEW_FEATURES = 20  # with fewer, a query can hardly match anything
 
 
 class Round(NamedTuple):
@@ -25,80 +26,94 @@ class Round(NamedTuple):
     search_pass: SearchPass
     retrieved: tuple[Retrieved, ...]
     candidates: tuple[Candidate, ...]
+    apart: tuple[Candidate, ...] = ()
+    """Second matches, of things that have moved against the surroundings which their pictures share."""
 
 
-@dataclass(frozen=True)
-class Ranked:
+class Ranked(NamedTuple):
     """A picture in the ranking."""
 
     record: Record
-    prior: float = 0
-    """What the searches say for it, in units of evidence."""
+    score: float = 0
+    confidence: float = 0
     match: VerifiedMatch | None = None
-    lead: float = 0
-    """The evidence that stands in for geometry when nothing is verified."""
+    tied: frozenset[int] = frozenset()
 
-    @property
-    def evidence(self) -> float:
-        """What the verdict rests on. The searches do not count, since text and texture draw their votes."""
-        return self.match.verified.evidence if self.match else self.lead
+    @classmethod
+    def of(cls, judged: Judged) -> "Ranked":
+        """A picture that was verified."""
+        record, match = judged.candidate
+        return cls(record, max(0, judged.odds - LEAST_ODDS), confidence(judged.odds), match, judged.tied)
 
-    @property
-    def score(self) -> float:
-        """What the ranking rests on."""
-        if self.match is None:
-            return self.prior
-        colours = float(self.match.reference.colours @ self.match.view.features.colours)
-        return self.prior + COLOUR_WEIGHT * colours**4 + self.match.verified.resemblance
-
-    def public(self) -> Match:
+    def public(self, search: Search) -> Match:
         """The form that users get."""
         return Match(
             label=self.record.label,
             id=self.record.id,
             image=self.record.path,
             score=round(self.score, 3),
-            confidence=round(confidence(self.evidence), 6),
+            confidence=round(self.confidence, 6),
             metadata=self.record.metadata,
-            **(self.match.placement() if self.match else {}),
+            **(self.match.placement(self.confidence >= search.min_confidence) if self.match else {}),
         )
 
 
-def rank(rounds: Sequence[Round], search: Search) -> list[Ranked]:
-    """Best first: every picture, or each label's best."""
-    records = {serial: r for each in rounds for found in each.retrieved for serial, r in found.records.items()}
-    priors: dict[int, float] = {}
-    for each in (each for each in rounds if each.search_pass is rounds[-1].search_pass):  # a closer pass knows better
-        for serial, prior in _priors(each.retrieved, search.verify).items():
-            priors[serial] = max(priors.get(serial, 0), prior)
-    matches = best_matches(candidate for each in rounds for candidate in each.candidates)
-    pictures = (Ranked(record, priors.get(serial, 0), matches.get(serial)) for serial, record in records.items())
-    ranking = _best_first(pictures, search.per_picture)
-    return ranking if search.verify else _judged_by_lead(ranking, rounds[-1].search_pass, search)
-
-
-def best_matches(candidates: Iterable[Candidate]) -> dict[int, VerifiedMatch]:
-    """Each picture's best match, unless a later one shows that it was only of a shared logo."""
-    best: dict[int, VerifiedMatch] = {}
-    for each in candidates:
+def judge_rounds(rounds: Sequence[Round], duels: Duels, aimed: bool = True) -> list[Judged]:
+    """Judge each picture by its latest match, unless an earlier one has more inliers."""
+    best: dict[int, Candidate] = {}
+    for each in (candidate for found in rounds for candidate in found.candidates):
         earlier = best.get(each.record.serial)
-        if (
-            not earlier
-            or each.evidence >= earlier.verified.evidence
-            or (each.shared_logo and earlier.verified.edges.local)
-        ):
-            best[each.record.serial] = each.match
-    return best
+        if not earlier or each.match.verified.fit.inliers >= earlier.match.verified.fit.inliers:
+            best[each.record.serial] = each
+    priors = _latest_priors(rounds, verified=True)
+    behind = {serial: max(priors.values(), default=0) - priors.get(serial, 0) for serial in best} if aimed else {}
+    return judge([*best.values(), *(each for found in rounds for each in found.apart)], behind, duels, aimed)
 
 
-def accepted_labels(ranking: Sequence[Ranked]) -> list[str]:
-    """The first label if it is accepted, and the others that fit its place as well as it does."""
-    if not ranking or (first := ranking[0]).evidence < ACCEPT:
+def rank(rounds: Sequence[Round], judged: Sequence[Judged], search: Search) -> list[Ranked]:
+    """Best first: every picture, or each label's best. The verified ones come first, by their confidence."""
+    records = {serial: r for each in rounds for found in each.retrieved for serial, r in found.records.items()}
+    priors = _latest_priors(rounds, search.verify)
+    by_prior = sorted(records, key=lambda serial: (-priors.get(serial, 0), serial))
+    if search.verify:
+        return _distinct(
+            [*map(Ranked.of, judged), *(Ranked(records[serial]) for serial in by_prior)], search.per_picture
+        )
+    ranking = _distinct((Ranked(records[serial], priors[serial]) for serial in by_prior), search.per_picture)
+    return _judged_by_lead(ranking, rounds[-1].search_pass, search)
+
+
+def accepted_labels(ranking: Sequence[Ranked], judged: Sequence[Judged], search: Search) -> list[str]:
+    """The first label if it is accepted, and the others that the query cannot tell from it."""
+    if not ranking or (first := ranking[0]).confidence < search.min_confidence:
         return []
-    least = max(ACCEPT, TIE * first.evidence)
-    return list(
-        dict.fromkeys(r.record.label for r in ranking if r.evidence >= least and same_place(first.match, r.match))
-    )
+    tied = [each.candidate.record.label for each in judged if each.candidate.record.serial in first.tied]
+    equal = [
+        each.record.label
+        for each in ranking
+        if not search.verify and math.isclose(each.score, first.score, rel_tol=0.1)
+    ]
+    return list(dict.fromkeys([first.record.label, *tied, *equal]))
+
+
+def reason(ranking: Sequence[Ranked], labels: Sequence[str], features: int) -> str | None:
+    """Why there is no single match."""
+    if labels:
+        return f"the photo cannot tell these {len(labels)} labels apart" if len(labels) > 1 else None
+    if ranking and ranking[0].match and ranking[0].match.resembles:
+        cells = ranking[0].match.verified.cells
+        differs = cells is not None and cells.difference.max() > 0.5
+        return f"resembles {ranking[0].record.label} but {'differs' if differs else 'too little of it shows'}"
+    return "too little texture" if features < FEW_FEATURES else "nothing alike"
+
+
+def _latest_priors(rounds: Sequence[Round], verified: bool) -> dict[int, float]:
+    """What the searches say for each picture. A closer pass knows better than the quick one."""
+    priors: dict[int, float] = {}
+    for each in [each for each in rounds if not each.search_pass.quick] or rounds:
+        for serial, prior in _priors(each.retrieved, verified).items():
+            priors[serial] = max(priors.get(serial, prior), prior)
+    return priors
 
 
 def _priors(retrieved: Sequence[Retrieved], verified: bool) -> dict[int, float]:
@@ -114,17 +129,17 @@ def _priors(retrieved: Sequence[Retrieved], verified: bool) -> dict[int, float]:
     return priors
 
 
-def _best_first(pictures: Iterable[Ranked], per_picture: bool) -> list[Ranked]:
+def _distinct(pictures: Iterable[Ranked], per_picture: bool) -> list[Ranked]:
     best: dict[object, Ranked] = {}
-    for picture in sorted(pictures, key=lambda picture: (-picture.score, picture.record.serial)):
+    for picture in pictures:
         best.setdefault(picture.record.serial if per_picture else picture.record.label, picture)
     return list(best.values())
 
 
 def _judged_by_lead(ranking: list[Ranked], search_pass: SearchPass, search: Search) -> list[Ranked]:
-    """Give unverified pictures the evidence of their lead over the field."""
+    """Give unverified pictures the confidence of their lead over the field."""
     combined = search.method == "auto" and len(search_pass.methods) > 1
     factor, floor = Lead() if search.neighbours == 1 else COMBINED_LEAD if combined else search_pass.methods[0].lead
-    field = _best_first(ranking, per_picture=False)[1:5]
-    background = max(floor, field[-1].prior if len(field) > 1 else 0)
-    return [replace(picture, lead=ACCEPT * picture.prior / (factor * background)) for picture in ranking]
+    field = _distinct(ranking, per_picture=False)[1:5]
+    needed = factor * max(floor, field[-1].score if len(field) > 1 else 0)
+    return [each._replace(confidence=max(0, each.score) ** 2 / (each.score**2 + needed**2)) for each in ranking]

@@ -1,70 +1,91 @@
 """A verified match, in the coordinates of the full-size pictures."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
+import cv2
 import numpy as np
 
 from ..arrays import Array
 from ..features.extract import Features
+from ..geometry.decision import RESEMBLING, log_odds
 from ..geometry.outline import area, outline, project, scaling, shared_area
 from ..geometry.verify import Verified
 from ..results import Outline
 from .picture import View
 
 SAME_PLACE = 0.5  # the share of the smaller outline that two matches of one place have in common
+MAX_DIFFERENCES = 12
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class VerifiedMatch:
     """A reference, verified against a view."""
 
     verified: Verified
     reference: Features
-    reference_size: tuple[int, int]
-    """The reference's full size."""
     view: View
 
-    @property
-    def homography(self) -> Array | None:
-        """From the reference's full-size pixels to the query's."""
-        found = self.verified.fit.homography
-        return None if found is None else self.view.frame @ found @ np.linalg.inv(self._reference_frame)
+    @cached_property
+    def odds(self) -> float:
+        """The log odds, before anything is known of other pictures."""
+        return log_odds(self.verified.measurements)
 
     @property
-    def outline(self) -> Array | None:
-        """The reference's corners in the query."""
-        homography = self.homography
-        return None if homography is None else outline(homography, self.reference_size)
+    def resembles(self) -> bool:
+        """Whether a part of it surely matches."""
+        return self.verified.cells is not None and self.verified.fit.inliers >= RESEMBLING
 
-    def placement(self) -> dict[str, Any]:
+    @cached_property
+    def to_query(self) -> Array:
+        """From the reference's features to the query's full-size pixels. Only a match with `cells` surely has one."""
+        return np.asarray(self.view.frame @ self.verified.fit.homography)
+
+    @cached_property
+    def thing(self) -> Array | None:
+        """The outline of the reference's thing in the query."""
+        layer = self.verified.layer
+        whole = outline(self.to_query, self.reference.size) if layer else None
+        return project(self.to_query, layer.thing) if layer and layer.thing is not None and whole is not None else whole
+
+    def placement(self, accepted: bool) -> dict[str, Any]:
         """The fields of a result that say where. Only an accepted match has an outline."""
-        fit, homography = self.verified.fit, self.homography
+        fit, (left, top, wide, high) = self.verified.fit, self.reference.box
         fields: dict[str, Any] = {"inliers": fit.inliers}
-        if homography is None or not self.verified.accepted:
+        if self.verified.cells is None or not (accepted or self.resembles):
             return fields
-        x, y, width, height = self.view.decoded.box
+        to_reference = scaling(wide / self.reference.size[0], high / self.reference.size[1], left, top)
+        homography = self.to_query @ np.linalg.inv(to_reference)
+        fields |= {"homography": homography.tolist(), "mirrored": self.view.mirrored}
+        if not accepted:
+            return fields | {"differences": self._differences()}
+        x, y, width, height = self.view.asked
         here = project(self.view.frame, self.view.features.points[fit.pairs[:, 1]])
-        there = project(self._reference_frame, self.reference.points[fit.pairs[:, 0]])
+        there = project(to_reference, self.reference.points[fit.pairs[:, 0]])
         return fields | {
-            "outline": _listed(outline(homography, self.reference_size)),
+            "outline": _listed(outline(self.to_query, self.reference.size)),
+            "thing": _listed(self.thing),
             "region": _listed(outline(np.linalg.inv(homography) @ scaling(1, 1, x, y), (width, height))),
-            "mirrored": self.view.mirrored,
             "points": np.column_stack([here.real, here.imag, there.real, there.imag]).tolist(),
         }
 
-    @property
-    def _reference_frame(self) -> Array:
-        (width, height), (full_width, full_height) = self.reference.size, self.reference_size
-        return scaling(full_width / width, full_height / height)
+    def _differences(self) -> list[Outline | None]:
+        """The largest patches of cells that differ."""
+        cells = self.verified.cells
+        assert cells
+        smooth = cv2.GaussianBlur(cv2.resize(cells.difference, None, fx=2, fy=2), (5, 5), 0)
+        patches, _ = cv2.findContours((smooth > 0.4).astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+        largest = [p for p in sorted(patches, key=cv2.contourArea, reverse=True) if cv2.contourArea(p) >= 6]
+        shapes = (cv2.approxPolyDP(patch, 1, True)[:, 0] @ np.array([1, 1j]) for patch in largest[:MAX_DIFFERENCES])
+        return [_listed(project(self.to_query @ cells.frame, (shape + 0.5 + 0.5j) / 2)) for shape in shapes]
 
 
-def same_place(a: VerifiedMatch | None, b: VerifiedMatch | None) -> bool:
+def same_place(a: VerifiedMatch, b: VerifiedMatch) -> bool:
     """Whether two matches claim one part of the query. Without outlines they do."""
-    first, second = (each.outline if each else None for each in (a, b))
-    if a is b or first is None or second is None:
+    if a is b or a.thing is None or b.thing is None:
         return True
-    return shared_area(first, second) > SAME_PLACE * min(area(first), area(second))
+    return shared_area(a.thing, b.thing) > SAME_PLACE * min(area(a.thing), area(b.thing))
 
 
 def _listed(points: Array | None) -> Outline | None:

@@ -1,6 +1,6 @@
 """A query picture, and its features at one size."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from ..features.extract import Features, extract, for_area
 from ..geometry.outline import scaling
 from ..pictures.decode import Box, Decoded, decode
 from ..pictures.source import Source
-from ..settings import Settings
+from ..settings import MIN_REGION, Settings
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,8 @@ class View:
 
     features: Features
     decoded: Decoded
+    asked: Box
+    """The part of the picture that the user asks about, of which `decoded` may be only the centre."""
     mirrored: bool = False
 
     @property
@@ -40,10 +42,24 @@ class QueryPicture:
         """Read the picture."""
         return decode(self.source, self.largest, self.region)
 
-    def view(self, size: int, usual: int, mirrored: bool) -> View:
-        """The features at `size`, with `usual` features for the usual area unless the settings equalise them."""
-        self._decoded = self._decoded or self.decode()
-        pixels, settings = self._decoded.at(size), self.settings
-        pixels = np.ascontiguousarray(pixels[:, ::-1]) if mirrored else pixels
+    def decode_part(self, whole: Decoded, part: Box, size: int) -> Decoded:
+        """Read a part of it, at more pixels than the `whole` has there."""
+        return decode(self.source, size, part)
+
+    def view(self, size: int, usual: int, mirrored: bool, share: float = 1) -> View:
+        """The features at `size` of the picture, or of a `share` of it around its centre.
+
+        It has `usual` features for the usual area, unless the settings equalise them.
+        """
+        decoded = whole = self._decoded = self._decoded or self.decode()
+        if share < 1 and min(whole.box[2:]) >= MIN_REGION:
+            x, y, width, height = whole.box
+            part = (x + width * (1 - share) / 2, y + height * (1 - share) / 2, width * share, height * share)
+            decoded = self.decode_part(whole, part, size)
+        settings = self.settings
+        flipped = replace(decoded, pixels=np.ascontiguousarray(decoded.pixels[:, ::-1])) if mirrored else decoded
+        pixels = flipped.at(size)
         count = settings.features or for_area(usual, (pixels.shape[1], pixels.shape[0]))
-        return View(extract(pixels, DETECTORS[settings.detector], count, settings.selection), self._decoded, mirrored)
+        features = extract(pixels, DETECTORS[settings.detector], count, settings.selection)
+        # Pixels are compared at the best resolution that there is, whatever the features' size.
+        return View(replace(features, picture=flipped.pixels), decoded, whole.box, mirrored)

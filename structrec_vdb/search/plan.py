@@ -20,15 +20,23 @@ class SearchPass:
     """The features that vote."""
     shortlist: int
     """The most pictures that are verified."""
+    detail: int
+    """The most pixels of each that are compared."""
+    quick: bool = False
+    """Whether a closer pass follows if this one leaves doubt."""
+    share: float = 1
+    """The share of the photo's width and height that it searches, around the centre."""
     methods: tuple[Method, ...] = ()
     """Cheapest first."""
 
 
 # Sizes are for the default database, and grow with its `size`. The quick pass has a third of the pixels.
-QUICK = SearchPass(size=192, features=260, voters=64, shortlist=2)
-CLOSE = SearchPass(size=320, features=1000, voters=360, shortlist=6)
-CLOSE_ALONE = SearchPass(size=320, features=1000, voters=400, shortlist=14)  # one method has time to try harder
-ALL_OBJECTS = SearchPass(size=480, features=1000, voters=400, shortlist=16)
+QUICK = SearchPass(size=192, features=260, voters=64, shortlist=2, detail=24_000, quick=True)
+CLOSE = SearchPass(size=320, features=1000, voters=360, shortlist=6, detail=60_000)
+CLOSE_ALONE = SearchPass(size=320, features=1000, voters=400, shortlist=14, detail=60_000)  # it has time to try harder
+# A thing that is enrolled alone on a plain ground is usually held up among clutter, and takes little of the photo.
+CENTRE = SearchPass(size=380, features=750, voters=260, shortlist=8, detail=60_000, share=0.72)
+ALL_OBJECTS = SearchPass(size=480, features=1000, voters=400, shortlist=16, detail=60_000)
 
 
 def check_options(search: Search) -> Search:
@@ -46,13 +54,18 @@ def plan(scope: Scope) -> list[SearchPass]:
     search, settings, methods = scope.search, scope.repository.settings, _methods(scope)
     # More pictures draw more votes by chance, so a large collection gets up to twice the effort.
     effort = min(2, max(1, scope.repository.state.counted_on / 1000) ** 0.2)
-    last = ALL_OBJECTS if search.all else CLOSE if len(methods) > 1 else CLOSE_ALONE
-    last = replace(last, voters=round(effort * last.voters), shortlist=round(effort * last.shortlist), methods=methods)
-    quick = replace(QUICK, methods=tuple(method for method in methods if method.quick or search.method != "auto"))
-    staged = search.verify and methods[0].weight and not (is_thorough(search) or settings.features)
-    return [
-        replace(each, size=each.size * settings.size // CLOSE.size) for each in ([quick] if staged else []) + [last]
-    ]
+    passes = [ALL_OBJECTS if search.all else CLOSE if len(methods) > 1 else CLOSE_ALONE]
+    if search.verify and methods[0].weight and not (is_thorough(search) or settings.features):
+        passes = [QUICK, *passes, CENTRE]
+
+    def fitted(each: SearchPass) -> SearchPass:
+        own = tuple(method for method in methods if method.quick or not each.quick or search.method != "auto")
+        voters, shortlist = (round(count * (1 if each.quick else effort)) for count in (each.voters, each.shortlist))
+        return replace(
+            each, size=each.size * settings.size // CLOSE.size, voters=voters, shortlist=shortlist, methods=own
+        )
+
+    return [fitted(each) for each in passes]
 
 
 def is_thorough(search: Search) -> bool:

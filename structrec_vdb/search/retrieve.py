@@ -25,10 +25,10 @@ def retrieve(scope: Scope, method: Method, features: Features, search_pass: Sear
     return Retrieved(method, scores, scope.records(scores))
 
 
-def shortlist(retrieved: Sequence[Retrieved], count: int) -> list[Record]:
+def shortlist(retrieved: Sequence[Retrieved]) -> list[Record]:
     """The methods' best pictures, one from each in turn, since each finds pictures that the others miss."""
     merged = chain(*zip_longest(*(each.records.values() for each in retrieved)))
-    return list({record.serial: record for record in merged if record}.values())[:count]
+    return list({record.serial: record for record in merged if record}.values())
 
 
 def fillers(scope: Scope, ranked: Sequence[Record]) -> list[Record]:

@@ -55,4 +55,4 @@ def _answer_in_worker(address: str, search: Search, item: Item) -> Answer:
 def _failed(search: Search, cause: str, item: Item | QueryPicture) -> Answer:
     name = path_of(item.picture if isinstance(item, Item) else item.source)
     cause = f"{cause} ({item.row})" if isinstance(item, Entry) and item.row else cause
-    return Answer(query=name, status="error", method=search.method, error=cause)
+    return Answer(query=name, status="error", method=search.method, error=cause, reason=cause)

@@ -21,7 +21,7 @@ from ..database import Database
 from ..errors import BusyError, InputError, NotFoundError, StructrecError, UsageError
 from ..render.drawing import jpeg, preview
 from ..results import Answer, Info, Outcome, Picture
-from ..settings import Method, parse_pairs, parse_region, parse_where
+from ..settings import Method, checked_region, parse_pairs, parse_region, parse_where
 from ..standalone import concurrency
 from .guard import Guard
 from .reference import reference_page
@@ -76,12 +76,19 @@ def create_app(database: Database, token: str | None, max_upload: int) -> FastAP
         all: Annotated[bool, Query(description="Find every enrolled thing.")] = False,
         region: Annotated[str | None, Query(description="Search with `X,Y,W,H`, in pixels.")] = None,
         mirror: Annotated[bool, Query(description="Also find mirrored copies.")] = False,
+        min_confidence: Annotated[float, Query(description="Accept a match from this confidence on.")] = 0.5,
         per_picture: Annotated[bool, Query(description="Rank pictures, not labels.")] = False,
         verify: Annotated[bool, Query(description="Check the geometry.")] = True,
         where: Filters = None,
     ) -> Response:
         """Say what a picture shows."""
-        flags = {"all": all, "mirror": mirror, "per_picture": per_picture, "verify": verify}
+        flags = {
+            "all": all,
+            "mirror": mirror,
+            "per_picture": per_picture,
+            "verify": verify,
+            "min_confidence": min_confidence,
+        }
         options = {"method": method, "top": top, "region": parse_region(region), "where": parse_where(where)}
         answer = await searching(next, database.query_many([picture], **flags, **options))  # which uses the workers
         if answer.error:
@@ -94,9 +101,11 @@ def create_app(database: Database, token: str | None, max_upload: int) -> FastAP
         label: Label = None,
         id: Id = None,
         meta: Annotated[list[str] | None, Query(description="`KEY=VALUE`. It may repeat.")] = None,
+        region: Annotated[str | None, Query(description="Enrol only `X,Y,W,H`, in pixels.")] = None,
     ) -> Response:
         """Add a picture, or replace the one with this id."""
-        return _json(await writing(database.add, picture, label, id=id, metadata=dict(parse_pairs(meta))))
+        options = {"id": id, "metadata": dict(parse_pairs(meta)), "region": checked_region(parse_region(region))}
+        return _json(await writing(database.add, picture, label, **options))
 
     @app.get("/pictures", response_model=list[Picture])
     async def pictures(

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -45,7 +46,14 @@ def create(path: Path, schema: Schema) -> None:
 
 
 def load(path: Path) -> edge.EdgeShard:
-    """Open a shard."""
+    """Open a shard. A holder that was killed gives up its shards' locks a moment after the folder's."""
+    for _ in range(50):
+        try:
+            return edge.EdgeShard.load(str(path))
+        except Exception as error:
+            if "WouldBlock" not in str(error):
+                raise
+            time.sleep(0.02)
     return edge.EdgeShard.load(str(path))
 
 
@@ -92,7 +100,7 @@ def explained(folder: Path, collection: str = "") -> Iterator[None]:
         from_edge = type(error) is Exception or not isinstance(error, Exception)
         if collection and from_edge and not _SHORTAGE.search(str(error)):
             raise DamageError.of(str(folder), collection, f"Qdrant cannot read the files ({cause})") from error
-        raise StoreError(f"{folder}: {cause}") from error
+        raise StoreError(f"{getattr(error, 'filename', None) or folder}: {cause}") from error
 
 
 def _config(schema: Schema) -> edge.EdgeConfig:

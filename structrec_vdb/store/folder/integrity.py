@@ -81,6 +81,8 @@ def _impossible(shard: Path) -> Iterator[tuple[Path, str]]:
             wanted += segment.rglob("*config.json")
         if any(_head(file).strip(b"\0") for file in segment.glob("*id_tracker.versions")):
             wanted += [file.with_suffix(".mappings") for file in segment.glob("*id_tracker.versions")]
+        if (versions := segment / "id_tracker.versions").exists() and not versions.stat().st_size:
+            wanted.append(versions)  # an indexed segment is written whole
     for file in wanted:
         if not file.is_file():
             yield file, "is missing"

@@ -128,7 +128,10 @@ class Shards:
             path, target = self._folder / name, self._folder / SCRATCH / draft
             shutil.rmtree(target, ignore_errors=True)
             need_room(self._folder, used_bytes(path) // 4)
+            self._unload(name)  # an open shard's log makes its next file in the background
             copy_folder(path, target, linked)
+        with self._shard(name):  # loading tidies the linked files, which the draft must not do at the same time
+            pass
 
     def replace(self, name: str, draft: str, keep_as: str | None) -> None:
         """Put a draft in a shard's place. The old files are deleted, or moved to `keep_as`."""

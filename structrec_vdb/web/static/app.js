@@ -103,12 +103,12 @@ function showAnswer(answer) {
   const found = answer.objects ?? answer.matches.filter((match) => named.includes(match.label));
   const others = answer.matches.filter((match) => !found.some((each) => each.label === match.label)).slice(0, 3);
   $("verdict").textContent = found.map((match) => match.label).join(answer.objects ? ", " : " or ") || "Unknown";
-  const remark = !found.length ? "Nothing in the collection fits. " : answer.tied.length ? "These fit equally. " : "";
+  const remark = !found.length ? `Why: ${answer.reason}. ` : answer.tied.length ? "These fit equally. " : "";
   $("detail").textContent = `${remark}Answered in ${Math.round(answer.elapsed_ms)} ms.`;
   $("enrol").hidden = found.length > 0;
   $("overlay").setAttribute("viewBox", `0 0 ${size.join(" ")}`);
   $("overlay").replaceChildren(...found.flatMap((match, number) =>
-    match.outline ? [shape("polygon", { points: match.outline.join(" "), class: `mark${number % MARKS}` })] : []));
+    match.thing ? [shape("polygon", { points: match.thing.join(" "), class: `mark${number % MARKS}` })] : []));
   if ($("region").value) drawRegion($("region").value.split(",").map(Number));
   const sure = (match) => `confidence ${match.confidence.toFixed(2)}`;
   $("matches").replaceChildren(

@@ -1,0 +1,1 @@
+"""Where the thing is in each picture, as its label's other pictures show."""

@@ -1,0 +1,108 @@
+"""One pass over one view: retrieve and verify, and go further where look-alikes leave doubt."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..geometry.decision import confidence
+from ..geometry.margin import within_margin
+from ..indexes.scope import Scope
+from ..settings import Search
+from .decide import Round, judge_rounds
+from .judge import Duels, Judged
+from .picture import View
+from .plan import QUICK, SearchPass, is_thorough
+from .retrieve import retrieve, shortlist
+from .verify import SURE, Candidate, contends, verify_shortlist
+
+LIKELY = 1.0  # the log odds from which a search of the centre seldom changes the answer
+FAMILY_LIKENESS = 0.5  # from which siblings are so alike that the searches cannot be trusted to order them
+SURROUNDING_SPREAD = 0.25  # the share of a picture that shared inliers must span to be its surroundings
+BETTER = 0.1
+
+
+def is_sure(judged: Sequence[Judged], search: Search) -> bool:
+    """Whether looking further could hardly change the answer."""
+    return (
+        bool(judged)
+        and not judged[0].tied
+        and judged[0].odds >= SURE
+        and confidence(judged[0].odds) >= search.min_confidence
+    )
+
+
+def is_worthwhile(search_pass: SearchPass, judged: Sequence[Judged], search: Search) -> bool:
+    """Whether a further pass is worth its time. One at the centre is only for things that are enrolled on their own."""
+    if search_pass.share == 1:
+        return not is_sure(judged, search)
+    doubtful = bool(judged) and judged[0].odds < LIKELY
+    return doubtful and any(within_margin(each.candidate.match.reference.pixels) for each in judged[:3])
+
+
+def search_round(scope: Scope, view: View, search_pass: SearchPass, duels: Duels) -> Round:
+    """Retrieve with each method in turn and verify its best pictures, until one is sure."""
+    search, found = scope.search, Round(search_pass, (), ())
+    always = max(search_pass.shortlist, search.top * search.per_picture) * is_thorough(search)
+    for method in search_pass.methods if len(view.features) else ():
+        retrieved = (*found.retrieved, retrieve(scope, method, view.features, search_pass))
+        found = found._replace(retrieved=retrieved)
+        if search.verify:
+            effort = (
+                search_pass if method is search_pass.methods[-1] else replace(search_pass, shortlist=QUICK.shortlist)
+            )
+            listed = shortlist(retrieved)
+            found = found._replace(
+                candidates=verify_shortlist(scope.repository, view, effort, retrieved, listed, found.candidates, always)
+            )
+            if not always and is_sure(judge_rounds([found], duels), search):
+                return found
+    if search_pass.quick or not found.candidates:
+        return found
+    return _without_surroundings(scope, view, _with_family(scope, view, found, duels), duels)
+
+
+def _with_family(scope: Scope, view: View, found: Round, duels: Duels) -> Round:
+    """While the best picture has close siblings and is not sure, verify more of those that score nearly as well."""
+    search_pass, count = found.search_pass, len(found.retrieved[0].scores)
+    while not is_sure(judged := judge_rounds([found], duels), scope.search):
+        if not (judged[0].tied or any(each.measurements.likeness >= FAMILY_LIKENESS for each in judged)):
+            break
+        more = retrieve(scope, search_pass.methods[0], view.features, replace(search_pass, shortlist=2 * count))
+        members = [record for record in more.records.values() if contends(record, judged[0].candidate.record, [more])]
+        verified = verify_shortlist(
+            scope.repository, view, search_pass, [more], members, found.candidates, len(members)
+        )
+        siblings = sum(each.match.resembles for each in verified[len(found.candidates) :])
+        found, count = Round(search_pass, (more, *found.retrieved[1:]), verified), 2 * count
+        if not siblings:
+            break
+    return found
+
+
+def _without_surroundings(scope: Scope, view: View, found: Round, duels: Duels) -> Round:
+    """Where several labels fit the same surroundings, search again with the features that those do not explain."""
+    judged = judge_rounds([found], duels)
+    wide = [
+        each.candidate
+        for each in judged
+        if each.candidate.match.resembles
+        and each.measurements.spread >= SURROUNDING_SPREAD
+        and not each.measurements.outlined
+    ]
+    if is_sure(judged, scope.search) or judged[0].tied or len({each.record.label for each in wide}) < 2:
+        return found
+    explained = np.concatenate([each.match.verified.fit.pairs[:, 1] for each in wide])
+    rest = replace(view, features=view.features[np.setdiff1d(np.arange(len(view.features)), explained)])
+    if not len(rest.features):
+        return found
+    search_pass = replace(found.search_pass, shortlist=QUICK.shortlist)
+    more = retrieve(scope, search_pass.methods[0], rest.features, search_pass)
+    second = verify_shortlist(scope.repository, rest, search_pass, [more], shortlist([more])[: QUICK.shortlist + 1], ())
+    return found._replace(apart=tuple(each for each in second if _is_better(each, wide)))
+
+
+def _is_better(second: Candidate, firsts: Sequence[Candidate]) -> bool:
+    """Whether a second match explains its picture's middle clearly better than any did by way of the surroundings."""
+    least = min(each.match.verified.measurements.differing_middle for each in firsts)
+    return second.match.resembles and second.match.verified.measurements.differing_middle < least - BETTER
