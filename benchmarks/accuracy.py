@@ -1,4 +1,4 @@
-"""A quick guard on accuracy for CI: every third query of the suite, the cartons, and the look-alikes. Nothing is timed."""
+"""A quick guard on accuracy for CI: every third query of the suite, the cartons, and the look-alikes."""
 
 import json
 import os

@@ -33,11 +33,12 @@ from structrec_vdb.search.rounds import is_worthwhile, search_round
 from structrec_vdb.search.verify import SURE
 
 GROUPS = [["drawn0", "drawn1"], ["suite"], ["grocery", "taught"], ["streets"]]
-FAMILIES = 130  # in each drawn catalogue
+FAMILIES = 156  # in each drawn catalogue
 NETWORKS, UNITS, PENALTY = 4, 12, 3.0
+DRAWN, SCENES = 0.6, 2.5  # the weights of drawn photos, and of the suite and the streets, against the cartons'
 ORDER = 1.0  # the weight of a right ranking against that of a right verdict
 CAUTION = 1.5  # a false accept costs this many misses
-RISING, FALLING = "won advantage", "reprinted recoloured off_centre behind"
+RISING, FALLING = "won advantage", "reprinted recoloured contested off_centre behind"
 
 
 class Asked(NamedTuple):
@@ -95,40 +96,43 @@ def pair(first: dict[str, Path], asked: Asked) -> Asked:
 
 
 def examples(queries: list[Asked]) -> tuple[np.ndarray, ...]:
-    """Measurements, whether they are of a true match, and the number of their ranking.
+    """Measurements, whether they are of a true match, the number of their ranking, and their weight.
 
     Of a label's pictures, only the one that fits best around its middle is surely shown.
     """
     found = []
-    for number, (truth, verified) in enumerate((asked.truth, each) for asked in queries for each in asked.passes):
+    for number, ((path, truth, _), verified) in enumerate((asked, each) for asked in queries for each in asked.passes):
+        weight = DRAWN if "drawings" in path.parent.name else 1 if "grocery" in path.parts else SCENES
         right = [each for each in verified if each[0] == truth]
         best = max(right, key=lambda each: (1.01 - each[1].differing_middle) * each[1].support ** 0.3, default=None)
-        found += [(each[1], each is best, number) for each in verified[:8] if each is best or each[0] != truth]
+        found += [(each[1], each is best, number, weight) for each in verified[:8] if each is best or each[0] != truth]
     return tuple(map(np.array, zip(*found, strict=True)))
 
 
 def fit(queries: list[Asked]) -> Network:
     """Several small networks from different starts, averaged, which makes one that is wider."""
-    measured, true, ranking = examples(queries)
+    measured, true, ranking, weight = examples(queries)
     highest = np.quantile(inputs(measured), 0.998, axis=0)
     values = np.minimum(inputs(measured), highest)
     mean, spread = values.mean(axis=0), values.std(axis=0)
     standard = np.column_stack([(values - mean) / spread, np.ones(len(values))]).astype(np.float32)
-    hidden, outputs = zip(*(fit_one(standard, true, ranking, seed) for seed in range(NETWORKS)), strict=True)
+    hidden, outputs = zip(*(fit_one(standard, true, ranking, weight, seed) for seed in range(NETWORKS)), strict=True)
     weights = np.hstack(hidden)[:-1] / spread[:, None]
     output = np.append(np.concatenate([each[:-1] for each in outputs]), sum(each[-1] for each in outputs)) / NETWORKS
     return Network(highest, np.vstack([weights, np.hstack(hidden)[-1] - mean @ weights]), output)
 
 
-def fit_one(values: np.ndarray, true: np.ndarray, ranking: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+def fit_one(
+    values: np.ndarray, true: np.ndarray, ranking: np.ndarray, weight: np.ndarray, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
     """The logistic loss of each verdict, the softmax loss of each ranking, and a penalty on the weights.
 
     Output weights are positive, so that the signs of the hidden ones keep their meaning.
     """
-    ordered = ORDER * (np.bincount(ranking, true) > 0)[ranking]
+    ordered = ORDER * weight * (np.bincount(ranking, true) > 0)[ranking]
     signs = [(name in RISING.split()) - (name in FALLING.split()) for name in Measurements._fields]
     signs = np.concatenate([np.repeat([*signs, 0], UNITS), [1] * UNITS, [0]])
-    cost, size = np.where(true, 1, CAUTION).astype(np.float32), values.shape[1] * UNITS
+    cost, size = (weight * np.where(true, 1, CAUTION)).astype(np.float32), values.shape[1] * UNITS
     penalty = PENALTY * np.concatenate([np.ones(size - UNITS), np.full(UNITS, 0.05), np.full(UNITS, 0.3), [0]])
 
     def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
@@ -139,9 +143,8 @@ def fit_one(values: np.ndarray, true: np.ndarray, ranking: np.ndarray, seed: int
         error = (cost * (expit(odds) - true) + ordered * (first - true)).astype(np.float32)
         slopes = values.T @ (error[:, None] * output[:-1] * (1 - units * units))
         gradient = np.concatenate([slopes.ravel(), error @ units, [error.sum()]])
-        total = (cost * np.logaddexp(0, np.where(true, -odds, odds))).sum(dtype=float) - ORDER * np.log(
-            first[true]
-        ).sum()
+        verdicts = (cost * np.logaddexp(0, np.where(true, -odds, odds))).sum(dtype=float)
+        total = verdicts - ordered[true] @ np.log(first[true])
         return total + penalty @ flat**2 / 2, gradient + penalty * flat
 
     start = np.random.default_rng(seed).normal(0, 0.3, len(signs))

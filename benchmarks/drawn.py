@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Callable, Iterator
+from itertools import product
 from pathlib import Path
 
 import cv2
@@ -11,6 +12,7 @@ from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageFont, ImageOps
 from structrec_vdb.render.samples import SYLLABLES, cover, lay, table
 
 Member = Callable[[], Image.Image]
+KINDS = "forms titles packets cartons frames stamps singles cartons staged forms sheets stamps"
 
 
 class Studio:
@@ -30,12 +32,12 @@ class Studio:
     def words(self, count: int) -> str:
         return " ".join("".join(self.random.choice(SYLLABLES, self.number(1, 3))) for _ in range(count))
 
-    def photo(self, size: tuple[int, int], clutter: bool = False) -> Image.Image:
+    def photo(self, size: tuple[int, int], clutter: bool = False, cropped: bool = True) -> Image.Image:
         """A picture that nothing else shows, or one of those that serve as clutter."""
         if self.random.random() < 0.25 or not self.unused:
             return cover(self.number(1000, 10**6), size)
         path = self.clutter[self.number(0, len(self.clutter) - 1)] if clutter else self.unused.pop()
-        return ImageOps.fit(ImageOps.exif_transpose(Image.open(path)).convert("RGB"), size, bleed=0.08)
+        return ImageOps.fit(ImageOps.exif_transpose(Image.open(path)).convert("RGB"), size, bleed=0.08 * cropped)
 
     def write(self, image: Image.Image, at: tuple[float, float], text: str, size: float, fill: object, **more) -> None:
         font = ImageFont.load_default(size * image.width)
@@ -117,11 +119,12 @@ class Studio:
 
     def stamps(self) -> Member:
         """Unrelated pictures with one logo, banner or watermark."""
-        kind, text, logo = self.number(0, 3), self.words(self.number(1, 4)).title(), self.photo((200, 200))
+        kind, text, logo = self.random.choice([0, 1, 2, 2, 3]), self.words(self.number(2, 4)), self.photo((200, 200))
+        text, opacity = text.upper() if self.random.random() < 0.5 else text.title(), self.number(140, 220)
         share, top = self.random.uniform(0.15, 0.35), self.random.choice([0, 0.4, 0.85])
 
         def member() -> Image.Image:
-            image = self.photo((self.number(300, 640), self.number(260, 520)))
+            image = self.photo((self.number(280, 340), self.number(200, 300)), cropped=False)
             if kind == 0:
                 image.paste(logo.resize((round(share * image.width),) * 2), (10, 10))
             elif kind == 1:
@@ -129,13 +132,38 @@ class Studio:
                 self.write(image, (0.5, top + 0.07), text * 2, 0.05, "black", anchor="mm")
             else:
                 for at in [(0.05, 0.4)] if kind == 2 else [(x, y) for x in (0.05, 0.55) for y in (0.1, 0.4, 0.7)]:
-                    self.write(image, at, text[:10], 0.15 if kind == 2 else 0.08, (255, 255, 255, 190), stroke_width=1)
+                    self.write(
+                        image, at, text[:10], 0.15 if kind == 2 else 0.08, (255, 255, 255, opacity), stroke_width=1
+                    )
             return image
 
         return member
 
     def singles(self) -> Member:
-        return lambda: self.photo((self.number(400, 700), self.number(400, 700)))
+        """Unrelated pictures. Some have a margin, and some are enrolled with a mark that the thing lacks."""
+
+        def member() -> Image.Image:
+            image = self.photo((self.number(400, 700), self.number(400, 700)))
+            image = ImageOps.expand(image, self.number(30, 90), "white") if self.random.random() < 0.4 else image
+            image.info["marked"] = self.random.random() < 0.35
+            return image
+
+        return member
+
+    def sheets(self) -> Member:
+        """One motif, repeated in other rows and columns, beside one picture that is not."""
+        side, ground = self.number(60, 110), self.colour(120, 250)
+        motif = self.photo((side, side))
+
+        def member() -> Image.Image:
+            image, own = Image.new("RGB", (800, 640), ground), self.number(110, 220)
+            across, down = (round(side * self.random.uniform(1.2, 1.7)) for _ in range(2))
+            for x, y in product(range(20, 780 - side, across), range(own + 30, 630 - side, down)):
+                image.paste(motif, (x, y))
+            image.paste(self.photo((self.number(250, 500), own), clutter=True), (self.number(10, 280), 10))
+            return image
+
+        return member
 
     def cartons(self) -> Member:
         """Packets, of which a shop's picture also shows a side and a top."""
@@ -164,6 +192,15 @@ class Studio:
     def enrolled(self, thing: Image.Image) -> Image.Image:
         if "stage" in thing.info:
             return self._on_stage(thing)
+        if thing.info.get("marked"):
+            self.write(
+                thing := thing.copy(),
+                (0.05, self.random.uniform(0.1, 0.8)),
+                self.words(2).upper(),
+                self.random.uniform(0.06, 0.15),
+                (255, 255, 255, self.number(130, 255)),
+                stroke_width=1,
+            )
         if "side" not in thing.info:
             return thing
         return ImageOps.pad(self._boxed(thing, "white"), (640, 640), color="white").reduce(self.number(1, 3))
@@ -254,17 +291,17 @@ class Studio:
 
     def catalogue(self, families: int) -> Iterator[tuple[str, Image.Image, str | None]]:
         """Each picture to enrol or ask about: `gallery` or `queries`, the picture, and its label if enrolled."""
-        kinds = ["forms", "titles", "packets", "cartons", "frames", "stamps", "singles", "cartons", "staged", "forms"]
         for family in range(families):
-            kind = kinds[family % len(kinds)]
+            kind = KINDS.split()[family % len(KINDS.split())]
             member, unrelated = getattr(self, kind)(), kind in ("stamps", "singles")
-            enrolled = 5 if kind == "singles" else self.random.choice([2, 4] if kind == "staged" else [1, 1, 2, 4])
+            enrolled = 5 if unrelated else self.random.choice([2, 4] if kind == "staged" else [1, 1, 2, 4])
             for number in range(enrolled):
                 yield "gallery", self.enrolled(image := member()), (label := f"{kind}{family}-{number}")
-                for _ in range(2 + (enrolled == 1)):
+                for _ in range(1 if kind == "stamps" else 2 + (enrolled == 1)):
                     yield "queries", self.photograph(image, may_hide=enrolled == 1 or unrelated), label
             # Without a sibling, another title cannot be told from a caption that was added.
             for _ in range(
-                0 if kind == "titles" and enrolled == 1 else 5 if kind == "stamps" else min(3, 5 - enrolled)
+                0 if kind == "titles" and enrolled == 1 else 10 if kind == "stamps" else min(3, 5 - enrolled)
             ):
-                yield "queries", self._lit(member()) if unrelated else self.photograph(member(), False), None
+                stranger = member() if unrelated else self.photograph(member(), False)
+                yield "queries", self._lit(stranger) if unrelated and self.random.random() < 0.3 else stranger, None

@@ -58,6 +58,7 @@ def _find_header(lines: list[str], manifest: Path) -> tuple[int, str]:
 def _columns(header: list[str], manifest: Path) -> list[str]:
     names = [from_cell(name.strip()) for name in header]
     names = [name if _metadata_key(name) != name else name.lower() for name in names]
+    names = ["region_xywh" if re.fullmatch(r"region[ -]?xywh", name) else name for name in names]
     for name in filter(None, names):
         if names.count(name) > 1:
             raise InputError(f"{manifest}: there are two columns named {name!r}")

@@ -16,6 +16,7 @@ from .retrieve import Retrieved
 
 SURE = 2.2  # the log odds that end the search
 STRANGERS = 2
+FLAT, PATCH = 0.9, 0.55
 CONTENDER = 0.45  # beside a sure picture, another is verified only if a search gives it this share of that one's score
 
 
@@ -46,7 +47,7 @@ def verify_shortlist(
         wanted = place < (always if sure else max(always, search_pass.shortlist))
         # Siblings come first in a shortlist, so there are no more once a few pictures have turned out to be none.
         strangers = sum(not candidate.match.resembles for candidate in candidates)
-        rival = best and sure and strangers < STRANGERS and contends(record, best.record, retrieved)
+        rival = best and sure and strangers < STRANGERS and _may_be_sibling(record, best, retrieved)
         if record.serial in done or not (wanted or rival):
             continue
         if record.serial not in packed:  # the first alone, as it often answers the query
@@ -58,6 +59,13 @@ def verify_shortlist(
             verified = verify(reference, view.features, repository.detector, search_pass.detail, thing)
             candidates.append(Candidate(record, VerifiedMatch(verified, reference, view)))
     return tuple(candidates)
+
+
+def _may_be_sibling(record: Record, best: Candidate, retrieved: Sequence[Retrieved]) -> bool:
+    """A flat thing with a patch that differs is either partly hidden or a look-alike, which only siblings can show."""
+    measured = best.match.verified.measurements
+    patched = measured.exactness > FLAT and measured.worst_patch > PATCH and record.label != best.record.label
+    return patched or contends(record, best.record, retrieved)
 
 
 def contends(record: Record, best: Record, retrieved: Sequence[Retrieved]) -> bool:
