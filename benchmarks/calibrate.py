@@ -34,11 +34,11 @@ from structrec_vdb.search.verify import SURE
 
 GROUPS = [["drawn0", "drawn1"], ["suite"], ["grocery", "taught"], ["streets"]]
 FAMILIES = 156  # in each drawn catalogue
-NETWORKS, UNITS, PENALTY = 4, 12, 3.0
+NETWORKS, UNITS, PENALTY = 5, 12, 2.5
 DRAWN, SCENES = 0.6, 2.5  # the weights of drawn photos, and of the suite and the streets, against the cartons'
-ORDER = 1.0  # the weight of a right ranking against that of a right verdict
+ORDER = 2.0  # the weight of a right ranking against that of a right verdict
 CAUTION = 1.5  # a false accept costs this many misses
-RISING, FALLING = "won advantage", "reprinted recoloured contested off_centre behind"
+RISING, FALLING = "colours won advantage", "reprinted recoloured contested off_centre behind"
 
 
 class Asked(NamedTuple):

@@ -118,6 +118,19 @@ def test_repair_keeps_a_picture_that_has_no_file_and_the_damaged_files():
     assert len(list(Path("db").glob("features-0-*.damaged/segments/*"))) == 1
 
 
+def test_a_segment_that_a_killed_optimizer_had_not_finished_is_no_damage(original):
+    shard = Path(copied(original / "db", "structrec.db")) / "parts-0"
+    assert not (shard / "temp_segments").exists()
+    (shard / "checksums.json").unlink()
+    indexed = next(shard.glob("segments/*/id_tracker.mappings")).parent
+    files.copy_folder(indexed, half := shard / "segments/00000000-0000-4000-8000-000000000000")
+    (half / "version.info").unlink()
+    assert names_damage(run("query", original / "1.jpg", "--method", "parts"))
+    (shard / "temp_segments").mkdir()
+    assert run("query", original / "1.jpg", "--method", "parts", "--json").json["label"] == "c1"
+    assert run("check").status == 0
+
+
 def test_a_half_built_segment_is_no_damage(original):
     shard = Path(copied(original / "db", "structrec.db")) / "inbox-0"
     (shard / "checksums.json").unlink()

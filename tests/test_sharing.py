@@ -130,7 +130,7 @@ def test_many_points_are_indexed_out_of_sight_and_by_a_worker(monkeypatch):
     writer.optimize("c")
     assert (seen, reader.count("c"), reader.get("c", [3000])[0].payload) == ([0, 4000, 7000], 7000, {"again": True})
     writer.close()
-    assert reader.nearest("c", rows[[8000]], 1)[0].tolist() == [[8000]]
+    assert np.array_equal(reader.get("c", [8000], vectors=True)[0].vector, rows[8000])
     reader.close()
 
 

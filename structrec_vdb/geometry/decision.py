@@ -12,10 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array
+from .fit import MIN_INLIERS
 from .verify import Measurements
 
 WEIGHTS = Path(__file__).with_name("decision.json")
-MIN_INLIERS = 6  # whatever the network says, fewer give no sound outline
 RESEMBLING = 12  # inliers, from which a part of a picture surely matches
 NEAREST = -5.0  # the least log odds of such a picture, which is about the most of an unrelated one
 COUNTS = ("support", "inliers", "agreeing", "behind")

@@ -18,7 +18,7 @@ LEADERS = 4  # the most pictures that get duels of their own
 DUELS = 3  # with siblings that the query tells from it; the next ones differ in the same places
 TRIES = 6  # pictures that may turn out to be no siblings
 # A query cannot tell two pictures apart if it fits both where they differ, and both about equally.
-TIE_CONTESTED, TIE_LEAD = 0.12, 0.04
+TIE_CONTESTED, TIE_LEAD = 0.12, 0.08
 
 Duels = Callable[[Candidate, Candidate], Duel | None]
 

@@ -49,6 +49,15 @@ class VerifiedMatch:
         whole = outline(self.to_query, self.reference.size) if layer else None
         return project(self.to_query, layer.thing) if layer and layer.thing is not None and whole is not None else whole
 
+    def explains(self, points: Array) -> Array:
+        """Which of the view's points lie where the reference's pixels agree with it."""
+        cells, homography = self.verified.cells, self.verified.fit.homography
+        assert cells and homography is not None
+        at = project(np.linalg.inv(homography @ cells.frame), points)
+        agrees = np.pad(cells.shown * (cells.difference < 0.5), 1)
+        rows, columns = (np.clip(each + 1, 0, n - 1) for each, n in zip((at.imag, at.real), agrees.shape, strict=True))
+        return np.asarray(agrees[rows.astype(int), columns.astype(int)] > 0)
+
     def placement(self, accepted: bool) -> dict[str, Any]:
         """The fields of a result that say where. Only an accepted match has an outline."""
         fit, (left, top, wide, high) = self.verified.fit, self.reference.box

@@ -16,20 +16,17 @@ from .plan import QUICK, SearchPass, is_thorough
 from .retrieve import retrieve, shortlist
 from .verify import SURE, Candidate, contends, verify_shortlist
 
-LIKELY = 1.0  # the log odds from which a search of the centre seldom changes the answer
+LIKELY = 1.0  # log odds
 FAMILY_LIKENESS = 0.5  # from which siblings are so alike that the searches cannot be trusted to order them
 SURROUNDING_SPREAD = 0.25  # the share of a picture that shared inliers must span to be its surroundings
-BETTER = 0.1
+BETTER, CENTRAL = 0.1, 0.2
 
 
 def is_sure(judged: Sequence[Judged], search: Search) -> bool:
-    """Whether looking further could hardly change the answer."""
-    return (
-        bool(judged)
-        and not judged[0].tied
-        and judged[0].odds >= SURE
-        and confidence(judged[0].odds) >= search.min_confidence
-    )
+    """Whether searching further could hardly change the answer: one label is sure, and no other is likely."""
+    if not judged or judged[0].odds < SURE or confidence(judged[0].odds) < search.min_confidence:
+        return False
+    return all(each.odds < LIKELY or each.candidate.record.label == judged[0].candidate.record.label for each in judged)
 
 
 def is_worthwhile(search_pass: SearchPass, judged: Sequence[Judged], search: Search) -> bool:
@@ -92,8 +89,8 @@ def _without_surroundings(scope: Scope, view: View, found: Round, duels: Duels) 
     ]
     if is_sure(judged, scope.search) or judged[0].tied or len({each.record.label for each in wide}) < 2:
         return found
-    explained = np.concatenate([each.match.verified.fit.pairs[:, 1] for each in wide])
-    rest = replace(view, features=view.features[np.setdiff1d(np.arange(len(view.features)), explained)])
+    explained = np.any([each.match.explains(view.features.points) for each in wide], axis=0)
+    rest = replace(view, features=view.features[np.flatnonzero(~explained)])
     if not len(rest.features):
         return found
     search_pass = replace(found.search_pass, shortlist=QUICK.shortlist)
@@ -105,4 +102,7 @@ def _without_surroundings(scope: Scope, view: View, found: Round, duels: Duels) 
 def _is_better(second: Candidate, firsts: Sequence[Candidate]) -> bool:
     """Whether a second match explains its picture's middle clearly better than any did by way of the surroundings."""
     least = min(each.match.verified.measurements.differing_middle for each in firsts)
-    return second.match.resembles and second.match.verified.measurements.differing_middle < least - BETTER
+    measured = second.match.verified.measurements
+    # A thing that is small in its picture has moved surroundings even in the middle, so its own part counts.
+    own = min(measured.differing_middle, measured.differing_inside + BETTER if measured.off_middle < CENTRAL else 1)
+    return second.match.resembles and own < least - BETTER

@@ -19,15 +19,13 @@ from .tiers import segments_wanted
 def optimize(folder: Path, draft: Path) -> None:
     """Index a draft, merge the segments that are due, and reclaim the room of deleted points."""
     with edge.explained(folder):
-        shutil.rmtree(draft / "temp_segments", ignore_errors=True)
         sizes = [used_bytes(segment) for segment in integrity.segments(draft)]
         # New segments are built beside those that they replace.
         need_room(folder, 2 * min(sum(sizes), 4 * edge.MAX_SEGMENT_KB * 1000))
         if config := edge.optimizer_config(draft, segments_wanted(sizes), vacuum=True):
             write_file(draft / edge.CONFIG, config)
         with closing(edge.load(draft)) as shard:
-            shard.optimize()
-            shard.flush()
+            edge.optimize(shard, draft)
 
 
 def salvage(segment: Path, draft: Path) -> None:

@@ -17,6 +17,7 @@ from ...runtime.workers import NeedsParentError
 from .. import protocol
 from ..protocol import Conditions, Point, Schema
 from .files import write_file
+from .integrity import OPTIMIZING
 from .tiers import NO_MERGING
 
 SPARSE = "words"
@@ -55,6 +56,13 @@ def load(path: Path) -> edge.EdgeShard:
                 raise
             time.sleep(0.02)
     return edge.EdgeShard.load(str(path))
+
+
+def optimize(shard: edge.EdgeShard, path: Path) -> None:
+    """Run the optimizer, and leave no sign that it is at work."""
+    if shard.optimize():
+        shard.flush()
+    shutil.rmtree(path / OPTIMIZING, ignore_errors=True)
 
 
 def optimizer_config(path: Path, segments: int, vacuum: bool) -> str | None:

@@ -12,6 +12,7 @@ from pathlib import Path
 from .files import files_in, filled_blocks, sync_folder, used_bytes, write_file
 
 CHECKSUMS = "checksums.json"
+OPTIMIZING = "temp_segments"  # Edge's optimizer makes this folder, and we delete it once that is done
 HEAD = 4096  # bytes of every file that each opening reads
 # A shard's files are summed whole, smallest first, up to this many bytes. That bounds the time of closing.
 # The rest are pages of payloads and vectors, whose faults show when they are read.
@@ -74,9 +75,12 @@ def _impossible(shard: Path) -> Iterator[tuple[Path, str]]:
     if not segments(shard):
         yield shard / "segments", "is missing or empty"
     for segment in segments(shard):
-        # Edge writes `version.info` last, and points only after that. A segment with neither is half built.
+        # Edge writes `version.info` last. Only an optimizer fills a segment before that, and keeps its sources.
+        finished = (segment / "version.info").exists()
+        if not finished and (shard / OPTIMIZING).exists():
+            continue
         used = any(_head(file).strip(b"\0") for file in segment.glob("*id_tracker.*"))
-        if used or (segment / "version.info").exists():
+        if used or finished:
             wanted += [segment / name for name in _ALWAYS if used or name == "version.info"]
             wanted += segment.rglob("*config.json")
         if any(_head(file).strip(b"\0") for file in segment.glob("*id_tracker.versions")):

@@ -110,8 +110,7 @@ class Shards:
                 self._unload(name)
                 write_file(path / edge.CONFIG, config)
         with self._shard(name, writing=0) as shard:
-            if shard.optimize():
-                shard.flush()
+            edge.optimize(shard, path)
         return True
 
     def clone(self, name: str, draft: str, writable: bool) -> None:
@@ -181,8 +180,8 @@ class Shards:
                 self._examine(name, thorough=False)
                 if shutil.disk_usage(self._folder).free < RESERVE_BYTES:
                     (self._folder / RESERVE).unlink(missing_ok=True)
-                shutil.rmtree(path / "temp_segments", ignore_errors=True)  # what a killed optimize leaves
-                self._open[name] = edge.load(path)
+                self._open[name] = edge.load(path)  # which deletes half-built segments
+                shutil.rmtree(path / integrity.OPTIMIZING, ignore_errors=True)
             if writing is not None:
                 need_room(self._folder, writing)
                 integrity.forget_checksums(path)
