@@ -17,7 +17,7 @@ from common import STRUCTREC, command, distractors, report, rows, run_parts, wri
 
 from structrec_vdb import Database
 
-CLIENTS, ROUNDS = 4, 24
+CLIENTS, ROUNDS = 4, 13
 
 
 def start(*arguments: object) -> subprocess.Popen:
