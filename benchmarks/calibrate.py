@@ -3,10 +3,11 @@
 The measurements come from the product's own passes, which depend on the network, so run it twice after a change.
 """
 
+import csv
 import json
 import zlib
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
@@ -21,21 +22,25 @@ from scipy.special import expit
 
 from structrec_vdb import Database, Search
 from structrec_vdb.geometry.decision import WEIGHTS, Network, inputs
+from structrec_vdb.geometry.outline import within
 from structrec_vdb.geometry.verify import Measurements
 from structrec_vdb.indexes.scope import Scope
 from structrec_vdb.runtime.threads import single_threaded_libraries
+from structrec_vdb.search.closer import Hint
 from structrec_vdb.search.compare import match_pair
 from structrec_vdb.search.decide import judge_rounds
-from structrec_vdb.search.judge import remembered_duels
+from structrec_vdb.search.judge import Judged, remembered_duels
+from structrec_vdb.search.objects import ObjectSearch
 from structrec_vdb.search.picture import QueryPicture
 from structrec_vdb.search.plan import plan
-from structrec_vdb.search.rounds import is_worthwhile, search_round
-from structrec_vdb.search.verify import SURE
+from structrec_vdb.search.query import LARGEST, run_pass
+from structrec_vdb.search.rounds import is_worthwhile
+from structrec_vdb.search.verify import SURE, Candidate
 
-GROUPS = [["drawn0", "drawn1"], ["suite"], ["grocery", "taught"], ["streets"]]
-FAMILIES = 156  # in each drawn catalogue
+GROUPS = [["drawn0", "drawn1"], ["suite"], ["grocery", "taught"], ["streets"], ["shelves"]]
+FAMILIES, SHELVES = 156, 12  # in each drawn catalogue
 NETWORKS, UNITS, PENALTY = 5, 12, 2.5
-DRAWN, SCENES = 0.6, 2.5  # the weights of drawn photos, and of the suite and the streets, against the cartons'
+WEIGHT = {"drawings": 0.6, "grocery": 1, "shelves": 7, "": 2.5}  # of a photo, by its folder; the rarer count more
 ORDER = 2.0  # the weight of a right ranking against that of a right verdict
 CAUTION = 1.5  # a false accept costs this many misses
 RISING, FALLING = "colours won advantage", "reprinted recoloured contested off_centre behind"
@@ -54,11 +59,19 @@ def drawn(shared: Path, folder: Path, seed: int) -> Path:
     if not (folder := folder / f"drawings{seed}").exists():
         folder.mkdir()
         listed = defaultdict(list)
-        for number, (kind, image, label) in enumerate(Studio(distractors(shared)[seed::2], seed).catalogue(FAMILIES)):
+        studio = Studio(distractors(shared)[seed::2], seed)
+        for number, (kind, image, label) in enumerate(studio.catalogue(FAMILIES)):
             image.save(path := folder / f"{number}.jpg", quality=92)
             listed[kind].append({"path": path, "label": label})
         for kind, pictures in listed.items():
             write_manifest(folder / f"{kind}.csv", pictures)
+        (folder / "scenes").mkdir()
+        lines = ["scene,label,x,y,sure"]
+        for number in range(SHELVES):
+            image, boxes = studio.shelf()
+            image.save(folder / f"scenes/{number}.jpg", quality=92)
+            lines += [f"{number},{label},{at.real},{at.imag},1" for label, at in boxes]
+        (folder / "boxes.csv").write_text("\n".join(lines))
     return folder
 
 
@@ -66,6 +79,10 @@ def measure(shared: Path, folder: Path, name: str) -> list[Asked]:
     source = (
         drawn(shared, folder, int(name[-1])) if "drawn" in name else shared / "data" / name.replace("taught", "grocery")
     )
+    if name == "shelves":
+        with Database(folder / name, create=True) as database, single_threaded_libraries():
+            database.ingest([source / "gallery"])
+            return count(database, source)
     manifests, queries = (
         [source / "gallery.csv", *[source / "taught.csv"] * (name == "taught")],
         rows(source / "queries.csv"),
@@ -73,8 +90,9 @@ def measure(shared: Path, folder: Path, name: str) -> list[Asked]:
     with Database(folder / name, create=True) as database, single_threaded_libraries():
         database.ingest(manifests)
         asked = [ask(database, row) for row in queries]
+        places = count(database, source) if "drawn" in name else []
     first = {row["label"]: row["path"] for row in reversed(rows(manifests[0]))}
-    return asked + [pair(first, each) for each in asked[:: 2 if "drawn" in name else 6] if each.passes[-1]]
+    return asked + places + [pair(first, each) for each in asked[:: 2 if "drawn" in name else 6] if each.passes[-1]]
 
 
 def ask(database: Database, row: dict) -> Asked:
@@ -82,17 +100,49 @@ def ask(database: Database, row: dict) -> Asked:
     scope, duels, rounds, passes = Scope(repository, Search()), remembered_duels(repository.detector), [], []
     picture = QueryPicture(row["path"], repository.settings, repository.settings.size)
     for each in plan(scope):
-        if each.share == 1 or is_worthwhile(each, judge_rounds(rounds, duels), Search()):
-            rounds.append(search_round(scope, picture.view(each.size, each.features, False, each.share), each, duels))
+        if len(passes) < 2 or is_worthwhile(each, judged := judge_rounds(rounds, duels), Search()):
+            before = len(rounds)
+            rounds += run_pass(scope, picture, each, judged if each.facing else [], duels)
+            if len(rounds) == before:
+                continue
             passes.append([(one.candidate.record.label, one.measurements) for one in judge_rounds(rounds, duels)])
     return Asked(row["path"], row["label"] or None, passes)
+
+
+def count(database: Database, source: Path) -> list[Asked]:
+    """Each place that a search for all objects examines, as a query. Places of unsure boxes are left out."""
+    repository, places = database._current(), []
+
+    class Watched(ObjectSearch):
+        def examine(self, hint: Hint, earlier: Sequence[Candidate] = ()) -> list[Judged]:
+            judged = super().examine(hint, earlier)
+            if (
+                judged
+                and judged[0].candidate.match.verified.cells
+                and self.is_in_photo(thing := judged[0].candidate.match.thing)
+            ):
+                held = [box for box, inside in zip(boxes, within(thing, centres), strict=True) if inside]
+                if len(held) < 2 and all(box["sure"] == "1" for box in held):
+                    found = [(each.candidate.record.label, each.measurements) for each in judged]
+                    places.append(Asked(path, held[0]["label"] if held else None, [[], found]))
+            return judged
+
+    for path in sorted((source / "scenes").iterdir()):
+        with (source / "boxes.csv").open() as file:
+            boxes = [box for box in csv.DictReader(file) if box["scene"] == path.stem]
+        scope, centres = (
+            Scope(repository, Search(all=True)),
+            np.array([complex(float(b["x"]), float(b["y"])) for b in boxes]),
+        )
+        Watched(scope, QueryPicture(path, repository.settings, LARGEST), plan(scope)).run()
+    return places
 
 
 def pair(first: dict[str, Path], asked: Asked) -> Asked:
     """The query and its nearest picture, as `compare` sees them."""
     label = asked.passes[-1][0][0]
     measured = match_pair(first[label], asked.path).verified.measurements
-    return Asked(asked.path, asked.truth, [[(label, measured._replace(off_centre=0))]])
+    return Asked(asked.path, asked.truth, [[(label, measured.unaimed())]])
 
 
 def examples(queries: list[Asked]) -> tuple[np.ndarray, ...]:
@@ -102,7 +152,7 @@ def examples(queries: list[Asked]) -> tuple[np.ndarray, ...]:
     """
     found = []
     for number, ((path, truth, _), verified) in enumerate((asked, each) for asked in queries for each in asked.passes):
-        weight = DRAWN if "drawings" in path.parent.name else 1 if "grocery" in path.parts else SCENES
+        weight = next(weight for name, weight in WEIGHT.items() if name in "/".join(path.parts[-5:]))
         right = [each for each in verified if each[0] == truth]
         best = max(right, key=lambda each: (1.01 - each[1].differing_middle) * each[1].support ** 0.3, default=None)
         found += [(each[1], each is best, number, weight) for each in verified[:8] if each is best or each[0] != truth]

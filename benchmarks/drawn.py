@@ -9,10 +9,13 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageFont, ImageOps
 
+from structrec_vdb.geometry.outline import project
 from structrec_vdb.render.samples import SYLLABLES, cover, lay, table
 
 Member = Callable[[], Image.Image]
 KINDS = "forms titles packets cartons frames stamps singles cartons staged forms sheets stamps"
+
+GOODS = ("packets", "cartons", "frames", "singles")  # which differ in more than small print
 
 
 class Studio:
@@ -22,6 +25,8 @@ class Studio:
         self.random = np.random.default_rng(seed)
         shuffled = [photos[number] for number in self.random.permutation(len(photos))]
         self.clutter, self.unused = shuffled[:200], shuffled[200:]
+        self.goods: list[tuple[Image.Image, str | None]] = []
+        """Things of the catalogue that can stand on a shelf, and strangers of their families."""
 
     def number(self, low: float, high: float) -> int:
         return int(self.random.integers(low, high + 1))
@@ -268,7 +273,7 @@ class Studio:
                 image, (0.5, top + 0.07), self.words(4), 0.06, "white", anchor="mm", stroke_width=2, stroke_fill="black"
             )
         else:
-            share = self.random.uniform(0.25, 0.8)
+            share = self.random.uniform(0.12, 0.8)
             x, y = (self.random.uniform(0, 1 - share) * side for side in image.size)
             image = image.crop((x, y, x + share * image.width, y + share * image.height))
         return image
@@ -289,6 +294,37 @@ class Studio:
         image.save(buffer := io.BytesIO(), "JPEG", quality=self.number(12, 40) if chance() < 0.15 else 85)
         return Image.open(buffer).convert("L") if chance() < 0.08 else Image.open(buffer)
 
+    def shelf(self) -> tuple[Image.Image, list[tuple[str, complex]]]:
+        """Rows of small goods, some in a promotion's pack, and the label and centre of each that is enrolled."""
+        high, boxes = self.number(75, 170), []
+        scene = self.photo((2 * 7 * high, 2 * round(4.6 * high)), clutter=True)
+        for row in range(4):
+            left, bottom, first = self.number(0, high), round(2.24 * high * (row + 1)), self.number(0, len(self.goods))
+            for image, label in (self.goods[(first + n // 2) % len(self.goods)] for n in range(99)):
+                box = ImageOps.contain(
+                    self._promoted(image), (round(1.7 * high), round(high * self.random.uniform(1.8, 2)))
+                )
+                if left + box.width > scene.width:
+                    break
+                scene.paste(box, (left, bottom - box.height))
+                boxes += [(label, complex(left + box.width / 2, bottom - box.height / 2) / 2)] * bool(label)
+                left += box.width + self.number(0, high // 6)
+        corners = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32) * np.float32(scene.size) / 2
+        slant = cv2.getPerspectiveTransform(
+            corners, corners + self.random.normal(0, high / 5, (4, 2)).astype(np.float32)
+        )
+        pixels = cv2.warpPerspective(np.asarray(small := scene.reduce(2)), slant, small.size, flags=cv2.INTER_CUBIC)
+        centres = project(slant, np.array([centre for _, centre in boxes])).tolist()
+        return self._lit(Image.fromarray(pixels)), [(box[0], at) for box, at in zip(boxes, centres, strict=True)]
+
+    def _promoted(self, image: Image.Image) -> Image.Image:
+        image = ImageEnhance.Color(image).enhance(self.random.uniform(0.6, 1.1))
+        if self.random.random() < 0.3:
+            top = self.random.choice([0, 0.82])
+            self.fill(image, (0, top, 1, top + 0.18), self.colour())
+            self.write(image, (0.5, top + 0.09), self.words(2).upper(), 0.11, self.colour(), anchor="mm")
+        return image
+
     def catalogue(self, families: int) -> Iterator[tuple[str, Image.Image, str | None]]:
         """Each picture to enrol or ask about: `gallery` or `queries`, the picture, and its label if enrolled."""
         for family in range(families):
@@ -297,11 +333,17 @@ class Studio:
             enrolled = 5 if unrelated else self.random.choice([2, 4] if kind == "staged" else [1, 1, 2, 4])
             for number in range(enrolled):
                 yield "gallery", self.enrolled(image := member()), (label := f"{kind}{family}-{number}")
+                self.goods += [(image, label)] * (kind in GOODS)
                 for _ in range(1 if kind == "stamps" else 2 + (enrolled == 1)):
                     yield "queries", self.photograph(image, may_hide=enrolled == 1 or unrelated), label
             # Without a sibling, another title cannot be told from a caption that was added.
             for _ in range(
                 0 if kind == "titles" and enrolled == 1 else 10 if kind == "stamps" else min(3, 5 - enrolled)
             ):
-                stranger = member() if unrelated else self.photograph(member(), False)
-                yield "queries", self._lit(stranger) if unrelated and self.random.random() < 0.3 else stranger, None
+                self.goods += [(image := member(), None)] * (kind in GOODS)
+                stranger = image if kind == "stamps" else self.photograph(image, may_hide=unrelated)
+                yield (
+                    "queries",
+                    self._lit(stranger) if kind == "stamps" and self.random.random() < 0.3 else stranger,
+                    None,
+                )

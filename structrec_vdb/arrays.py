@@ -10,6 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+Box = tuple[float, float, float, float]
+"""x, y, width and height."""
 
 # Distances are computed in blocks of this many, which stay in the processor's cache.
 BLOCK = 1 << 19

@@ -277,15 +277,18 @@ class Database:
         with self._connection.writing(), single_threaded_libraries():
             return check(self._connection, repair, self._progress)
 
-    def rebuild(self, extract: bool = False, **changes: Any) -> None:
-        """Derive parts and histograms again, with `changes` to the `Settings`. `extract` reads the files again."""
+    def rebuild(self, extract: bool = False, **changes: Any) -> list[Outcome]:
+        """Derive parts and histograms again, with `changes` to the `Settings`.
+
+        `extract` reads the files again. It returns the pictures without one, for which their stored pixels served.
+        """
         from .maintenance.rebuild import rebuild
 
         settings = self.settings.but(**changes)
         if settings.detector != self.settings.detector:  # distances belong to a detector
             settings = settings.but(**{"prune_distance": None, "merge_distance": None} | changes)
         with self._writing() as repository:
-            rebuild(repository, settings, extract, self._pool, self._progress)
+            return rebuild(repository, settings, extract, self._pool, self._progress)
 
     def train_vocabulary(self, **options: Any) -> Trained:
         """Learn the words anew, and replace the histograms. `options` are the fields of `Training`."""

@@ -1,11 +1,14 @@
 """The pictures of `structrec demo`."""
 
+from collections import Counter
 from pathlib import Path
 
 from .errors import UsageError
-from .render.samples import cover, lay, snapshot, table, title
+from .render.samples import cover, lay, shelf, snapshot, table, title
+from .text import summary
 
 COVERS = 12
+SHELF = [[0, 0, 0, 1, 1, 2, 2, 2, 2, 12], [3, 3, 4, 4, 4, 13, 13, 5, 5, 5], [6, 6, 6, 6, 6, 7, 7, 14, 1, 1]]
 MARK = "README.txt"
 NOTE = "These pictures were drawn by `structrec demo`. The folder is safe to delete.\n"
 
@@ -22,11 +25,13 @@ def draw_demo(folder: Path) -> tuple[Path, dict[Path, str]]:
     for seed in range(COVERS):
         cover(seed).save(covers / f"{title(seed)}.jpg", quality=90)
     pair = lay(cover(5), lay(cover(2), table(2), 2, (0.27, 0.5), 0.3)[0], 5, (0.73, 0.5), 0.3)[0]
+    stocked = shelf([[cover(seed) for seed in row] for row in SHELF], 84)[0]
     drawn = {
         "tilted": (snapshot(cover(0), 0), title(0)),
         "small-and-upside-down": (snapshot(cover(7), 7, width=0.22).rotate(180), title(7)),
         "detail": (cover(9).crop((120, 100, 330, 380)), title(9)),
         "two-covers": (pair, f"{title(2)}, {title(5)}"),
+        "shelf": (stocked, summary(Counter(title(seed) for row in SHELF for seed in row if seed < COVERS))),
         "stranger": (snapshot(cover(COVERS), 1), "a cover that is not enrolled"),
     }
     for name, (image, _) in drawn.items():

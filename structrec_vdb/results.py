@@ -35,6 +35,8 @@ class Match(Model):
     differences: list[Outline] = Field(default_factory=list)
     """For a picture that the query resembles but is not, the outlines of where it differs."""
     mirrored: bool = False
+    tied: list[str] = Field(default_factory=list)
+    """For one of an answer's `objects`, the labels that fit it equally, if there are several."""
     metadata: dict[str, Value] = Field(default_factory=dict)
     points: list[tuple[float, float, float, float]] = Field(default_factory=list, exclude=True, repr=False)
     """Matching points: x and y in the query, then in the enrolled picture."""
@@ -60,6 +62,9 @@ class Answer(Model):
     tied: list[str] = Field(default_factory=list)
     """The labels that fit equally, when the status is `ambiguous`."""
     objects: list[Match] | None = None
+    """With `all`, one accepted match for each thing, the surest first."""
+    counts: dict[str, int] | None = None
+    """With `all`, how many things have each label, the most first."""
 
 
 class Comparison(Model):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from .arrays import Box
 from .features.detectors import DETECTORS
 from .features.extract import Features
 from .features.packing import describe, unpack
@@ -11,7 +12,7 @@ from .ingest.labels import Labeller
 from .ingest.prepare import DescribedItem
 from .ingest.request import Request
 from .ingest.survey import NameClashError, survey
-from .pictures.decode import Box, Decoded, cropped, decode
+from .pictures.decode import Decoded, cropped, decode
 from .pictures.entry import Entry, Item
 from .pictures.finder import Finder
 from .pictures.manifest import column_of

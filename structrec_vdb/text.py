@@ -12,6 +12,7 @@ Metadata = Mapping[str, Value]
 
 MAX_NAME = 1_000  # characters of a label, an id or a metadata key
 MAX_METADATA = 65_536  # characters of one picture's metadata, as JSON
+FEW_NAMES = 4  # labels that one line names
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _NEEDS_QUOTE = re.compile(r"'*[-=+@\t\r]")
@@ -81,3 +82,10 @@ def size_of(count: float) -> str:
             return f"{count:.3g} {name}"
         count /= 1000
     return f"{count:,.1f} TB"
+
+
+def summary(counts: Mapping[str, int]) -> str:
+    """Counts of labels in a few words: a few by name, and more by their totals."""
+    if len(counts) > FEW_NAMES:
+        return f"{counted(sum(counts.values()), 'thing')} of {counted(len(counts), 'label')}"
+    return ", ".join(label if count == 1 else f"{count} × {label}" for label, count in counts.items())

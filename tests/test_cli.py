@@ -150,7 +150,7 @@ def test_a_large_ingest_says_what_it_will_need(tmp_path, monkeypatch):
 
 def test_the_demo_gets_every_snapshot_right_twice():
     for _ in range(2):
-        assert [len(answer["objects"]) for answer in run("demo", "--json").lines] == [1, 1, 1, 2, 0]
+        assert [len(answer["objects"]) for answer in run("demo", "--json").lines] == [1, 1, 1, 2, 26, 0]
 
 
 def reference():

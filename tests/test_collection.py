@@ -222,15 +222,13 @@ def test_the_vocabulary_keeps_up_by_itself_unless_the_user_trained_it(db):
     assert (db.info().words, db.query(snap(4), method="histogram").label) == (100, "c4")
 
 
-def test_rebuild_needs_no_files_unless_it_extracts(db, photos):
+def test_rebuild_needs_no_files(db, photos):
     db.rebuild(extract=True, size=200, detector="orb")
     assert (db.settings.size, db.query(cover(1).rotate(15)).label) == (200, "c1")
     shutil.rmtree(photos)
     db.rebuild(prune=False, merge="off")
     with pytest.raises(UsageError, match="--extract"):
         db.rebuild(size=320)
-    with pytest.raises(InputError, match="nothing was changed"):
-        db.rebuild(extract=True, size=320)
     assert (db.info().pruned, db.settings.size, db.query(cover(1)).label, db.check().ok) == (0, 200, "c1", True)
 
 

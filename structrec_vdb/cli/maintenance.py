@@ -12,6 +12,8 @@ from ..text import counted
 from . import options as o
 from .output import say, show, show_json
 
+NAMED = 10  # pictures; more are only counted
+
 
 def check(
     db: o.Db = o.DEFAULT_DB,
@@ -69,8 +71,12 @@ def rebuild(
         merge_distance=merge_distance, detector=detector, size=size, features=features, selection=selection
     )
     with o.opened(db, wait) as database:
-        database.rebuild(extract, **changes)
+        without_files = database.rebuild(extract, **changes)
         found = database.info()
+    for each in without_files[:NAMED]:
+        say(f"note: {each.source or each.id}: {each.note}")
+    if without_files:
+        say(f"Used the stored pixels, which are coarser than a file, for {counted(len(without_files), 'picture')}")
     _conclude("Rebuilt", found, as_json)
 
 

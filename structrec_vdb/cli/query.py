@@ -15,6 +15,7 @@ from ..errors import InputError, NotFoundError
 from ..results import Answer, Match
 from ..settings import PLAIN, Method, Search, Weighting, parse_region, parse_where
 from ..standalone import Finder
+from ..text import FEW_NAMES, summary
 from . import options as o
 from .output import Cell, csv_writer, progress_bar, say, show, show_json, show_table
 
@@ -94,8 +95,8 @@ def query(
 
 def verdict(answer: Answer) -> str:
     """An answer in a few words."""
-    if answer.objects:
-        return ", ".join(f"{found.label} ({found.confidence:.2f})" for found in answer.objects)
+    if answer.counts:
+        return summary(answer.counts)
     if answer.status == "ambiguous":
         return f"ambiguous: {' or '.join(answer.tied)} ({answer.confidence:.2f})"
     if answer.status == "unknown":
@@ -117,6 +118,8 @@ def _text_sink(with_ranking: bool) -> Sink:
 
     def sink(answer: Answer) -> None:
         show(f"{answer.query}: {verdict(answer)}")
+        if answer.counts and (with_ranking or len(answer.counts) > FEW_NAMES):
+            show_table(("count", "label"), [[count, label] for label, count in answer.counts.items()])
         if with_ranking and answer.matches:
             rows = [row(match) for match in answer.objects or answer.matches]
             show_table(("label", "confidence", "score", "inliers", "outline", "picture"), rows)

@@ -10,6 +10,7 @@ from statistics import fmean
 import numpy as np
 from pydantic import Field
 
+from ..arrays import Array
 from ..database import Database
 from ..errors import InputError
 from ..results import Answer
@@ -95,20 +96,27 @@ class _Damaged(QueryPicture):
         view, cost = self.kept.get(name) or (super().view(size, usual, mirrored, share), _since(start))
         if len(self.kept) < KEPT_VIEWS:
             self.kept[name] = view, cost
-        if harm.corrupt:
-            view = replace(view, features=damage.corrupted(view.features, harm.corrupt, self._random()))
+        view = self._corrupted(view)
         self.spent_ms += _since(start)
         self.charged_ms += cost
         return view
+
+    def facing(self, frame: Array, size: tuple[int, int], usual: int, mirrored: bool) -> View | None:
+        view = super().facing(frame, size, usual, mirrored)
+        return view and self._corrupted(view)
+
+    def _corrupted(self, view: View) -> View:
+        share = self.harm.corrupt
+        return replace(view, features=damage.corrupted(view.features, share, self._random())) if share else view
 
     def decode(self) -> Decoded:
         whole, random = super().decode(), self._random()
         pixels = damage.occluded(whole.at(self.settings.size), self.harm.occlusion, random)
         return Decoded(damage.with_noise(pixels, self.harm.noise, random), whole.full_size, whole.box)
 
-    def decode_part(self, whole: Decoded, part: Box, size: int) -> Decoded:
+    def decode_part(self, part: Box, size: int) -> Decoded:
         harmed = self.harm.noise or self.harm.occlusion
-        return cropped(whole, part) if harmed else super().decode_part(whole, part, size)
+        return cropped(self.whole, part) if harmed else super().decode_part(part, size)
 
     def _random(self) -> np.random.Generator:
         name = Path(str(self.source))

@@ -6,6 +6,8 @@ All give descriptors of length 1, so everything above this module handles one ki
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -14,6 +16,8 @@ from ..arrays import Array, unit
 from ..settings import DetectorName
 from . import opencv, rosette
 from .keypoints import Found
+
+BASIS = Path(__file__).with_name("rosette.npy")  # made by benchmarks/basis.py
 
 
 @dataclass(frozen=True)
@@ -28,7 +32,7 @@ class Detector:
     merge_distance: float
     """Below this lie most of the descriptors of one point in two views."""
     match_distance: float
-    """Beyond this two descriptors do not match, even where the geometry agrees."""
+    """Beyond this two condensed descriptors do not match, even where the geometry agrees."""
     metric: Literal["euclid", "manhattan"] = "euclid"
     tints: int = 0
     """How many of the last dimensions are colour."""
@@ -49,6 +53,10 @@ class Detector:
     def unpacked(self, rows: Array) -> Array:
         """The reverse of `packed`."""
         return unit(rows.astype(np.float32) - 128)
+
+    def condensed(self, descriptors: Array) -> Array:
+        """The form in which two pictures' descriptors are matched. Condensing it again changes nothing."""
+        return descriptors
 
     def score(self, distance: float) -> float:
         """Qdrant's score for a distance between unit vectors."""
@@ -81,6 +89,20 @@ class Rooted(Detector):
         return levels
 
 
+class Rosette(Rooted):
+    """Matched by their principal components, which is as accurate in under half the time."""
+
+    @cached_property
+    def _basis(self) -> Array:
+        """(dimensions + 1, 48): the axes, and last where the mean descriptor lies on them."""
+        return np.asarray(np.load(BASIS))
+
+    def condensed(self, descriptors: Array) -> Array:
+        if descriptors.shape[1] != self.dimensions:
+            return descriptors
+        return unit(descriptors @ self._basis[:-1] - self._basis[-1])
+
+
 class Binary(Detector):
     """Bits, indexed one a dimension, on which Qdrant's Manhattan distance is the Hamming distance."""
 
@@ -99,8 +121,8 @@ class Binary(Detector):
 
 
 DETECTORS: dict[DetectorName, Detector] = {
-    "rosette": Rooted(
-        rosette.find, 128, prune_distance=0.18, merge_distance=0.45, match_distance=0.48, tints=rosette.TINTS
+    "rosette": Rosette(
+        rosette.find, 128, prune_distance=0.18, merge_distance=0.45, match_distance=1.08, tints=rosette.TINTS
     ),
     "sift": Rooted(opencv.sift, 128, prune_distance=0.2, merge_distance=0.45, match_distance=0.55),
     "kaze": Detector(opencv.kaze, 64, prune_distance=0.1, merge_distance=0.35, match_distance=0.5),

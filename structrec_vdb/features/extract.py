@@ -57,6 +57,10 @@ class Features:
     def __getitem__(self, which: slice | Array) -> "Features":
         return replace(self, points=self.points[which], frames=self.frames[which], descriptors=self.descriptors[which])
 
+    def condensed(self, detector: Detector) -> "Features":
+        """With descriptors that are quick to match, and good for nothing else."""
+        return replace(self, descriptors=detector.condensed(self.descriptors))
+
     def off_centre(self, points: Array) -> Array:
         """How far points are from the picture's centre: 0.5 at the middle of each edge."""
         return np.asarray(np.hypot(points.real / self.size[0] - 0.5, points.imag / self.size[1] - 0.5))

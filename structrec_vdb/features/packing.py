@@ -30,6 +30,22 @@ def describe(source: Source, digest: str, settings: Settings, region: Sequence[f
     return packed | ({"box": [round(value, 2) for value in decoded.box]} if region else {})
 
 
+def describe_stored(packed: Packed, before: Settings, settings: Settings) -> Packed:
+    """The best description for new settings that a picture's stored pixels allow. Those stay as they are."""
+    decoded, detector = decode(thumbnail(packed), settings.size), DETECTORS[settings.detector]
+    stored_at, (width, _) = decoded.full_size[0], packed["size"]
+    halved = stored_at < 0.75 * min(width, packed.get("box", (0, 0, *packed["full_size"]))[2])  # as format 1 kept them
+    only_larger = recipe(before) == recipe(settings.but(size=before.size)) and settings.size > before.size
+    if recipe(before) == recipe(settings) or (halved and only_larger):
+        return packed | {"by": recipe(settings)}
+    features = extract(decoded.at(settings.size), detector, settings.features, settings.selection)
+    return (
+        packed
+        | pack(features, detector, decoded.full_size)
+        | {"thumbnail": packed["thumbnail"], "by": recipe(settings)}
+    )
+
+
 def recipe(settings: Settings) -> str:
     """The settings that decide a picture's features."""
     return f"{settings.detector} {settings.size} {settings.features} {settings.selection}"

@@ -79,7 +79,9 @@ def _pooled(patches: Array) -> Array:
     for diagonal, first, second in ((1, x, y), (3, left, y), (5, left, up), (7, x, up)):
         np.minimum(first, second, out=parts[diagonal])
     flat = parts.reshape(-1, x.shape[1])
-    sums: Array = (cv2.threshold(flat, 0, 0, cv2.THRESH_TOZERO, flat)[1] @ _CELL_WEIGHTS).reshape(8, len(x), -1)
+    sums: Array = (cv2.threshold(flat, 0, 0, cv2.THRESH_TOZERO, flat)[1] @ _CELL_WEIGHTS).reshape(8, len(x), -1)[
+        ..., :-1
+    ]
     sums[1::2] *= math.sqrt(2)
     return np.asarray(sums.transpose(1, 2, 0))
 
@@ -119,5 +121,6 @@ _cells = np.concatenate([radius * np.exp(1j * math.tau * (np.arange(n) + 0.4) / 
 _weights = _bell(_places[:, None] - _cells, np.array([spread for n, _, spread in RINGS for _ in range(n)]))
 _weights *= _bell(_cells, FADE) / _weights.sum(axis=0)
 # The cells go round the patch, so that a vocabulary's halves of a descriptor are halves of the patch.
-_CELL_WEIGHTS = _weights.take(np.argsort(np.angle(_cells) % math.tau), axis=1)
+# A sixteenth column of zeros makes the product a third faster.
+_CELL_WEIGHTS = np.pad(_weights.take(np.argsort(np.angle(_cells) % math.tau), axis=1), ((0, 0), (0, 1)))
 _TINT_PLACES = (TINT_REACH * np.array([1 + 1j, 1 - 1j, -1 + 1j, -1 - 1j])).astype(np.complex64)

@@ -5,7 +5,7 @@ It has one hidden layer. Some weights' signs are bound, so that it never rewards
 
 import json
 import math
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ from .verify import Measurements
 WEIGHTS = Path(__file__).with_name("decision.json")
 RESEMBLING = 12  # inliers, from which a part of a picture surely matches
 NEAREST = -5.0  # the least log odds of such a picture, which is about the most of an unrelated one
-COUNTS = ("support", "inliers", "agreeing", "behind")
+COUNTS = ("support", "inliers", "agreeing", "second_face", "behind")
 """The measurements that enter by their logarithms."""
 SMALL = (
     "exactness",
@@ -65,6 +65,7 @@ def inputs(measurements: Array) -> Array:
     return np.where(_IS_COUNT, np.log1p(abs(values)), np.where(_IS_SMALL, np.sqrt(abs(values)), values))
 
 
+@lru_cache(256)  # a query judges its pictures again after each step
 def log_odds(measurements: Measurements) -> float:
     """The logarithm of the odds that the query shows the reference. It is 0 where a match is accepted by default."""
     return float(_network().log_odds(np.array(measurements)))

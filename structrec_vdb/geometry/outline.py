@@ -1,9 +1,11 @@
 """Points and outlines under a homography. Points are complex numbers x + iy."""
 
+import math
+
 import cv2
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, Box
 
 MAX_STRETCH = 4.0  # a flat thing seen from 75° off its axis
 MAX_ZOOM = 16.0
@@ -35,6 +37,28 @@ def outline(homography: Array, size: tuple[float, float]) -> Array | None:
     return project(homography, points) if depths.min() * depths.max() > 0 else None
 
 
+def zoom_at(homography: Array, point: complex) -> float:
+    """The factor by which a homography changes lengths around a point."""
+    depth = homography[2, 0] * point.real + homography[2, 1] * point.imag + homography[2, 2]
+    return math.sqrt(abs(cv2.determinant(homography) / depth**3))
+
+
+def affine_at(homography: Array, point: complex) -> Array:
+    """The affine map that agrees with a homography around a point."""
+    origin = np.array([point.real, point.imag, 1])
+    moved = homography @ origin
+    linear = (homography[:2, :2] - np.outer(moved[:2] / moved[2], homography[2, :2])) / moved[2]
+    return np.vstack([np.column_stack([linear, moved[:2] / moved[2] - linear @ origin[:2]]), [0, 0, 1]])
+
+
+def bounds(points: Array, limit: Box) -> Box | None:
+    """The part of `limit` that the box around points covers, if that is at least a pixel wide and high."""
+    x, y, width, height = limit
+    left, right = max(x, float(points.real.min())), min(x + width, float(points.real.max()))
+    top, bottom = max(y, float(points.imag.min())), min(y + height, float(points.imag.max()))
+    return (left, top, right - left, bottom - top) if min(right - left, bottom - top) >= 1 else None
+
+
 def plausible(homography: Array, points: Array, size: tuple[int, int]) -> bool:
     """Whether a camera could see a picture of this size so, judged around the matched points."""
     (a, b, c), (d, e, f), (g, h, i) = homography.tolist()
@@ -58,6 +82,12 @@ def area(polygon: Array) -> float:
 def shared_area(a: Array, b: Array) -> float:
     """The area that two convex outlines have in common."""
     return max(0.0, float(cv2.intersectConvexConvex(_contour(a), _contour(b))[0]))
+
+
+def overlap(a: Array, b: Array) -> float:
+    """The area that two convex outlines share, as a share of all that they cover."""
+    shared = shared_area(a, b)
+    return shared / max(1, area(a) + area(b) - shared)
 
 
 def hull(points: Array) -> Array:

@@ -12,7 +12,8 @@ import cv2
 import numpy as np
 
 from ..arrays import Array
-from .outline import corners, outline, project, scaling
+from .outline import corners, outline, project, scaling, zoom_at
+from .warp import halved, warped
 
 CELL = 4  # pixels; each cell is judged together with its neighbours
 MIN_SIDE, MIN_CELLS = 6 * CELL, 12
@@ -37,6 +38,8 @@ class Layer(NamedTuple):
     """The convex outline of the thing, where it does not fill the picture."""
     ground_counts: bool = False
     """Whether the rest is a plain colour, which may be the thing's own."""
+    photo: Array | None = None
+    """The outline of the photo, where the pixels were cut from one and may reach beyond it."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,8 @@ class Cells:
     """The same for brightness."""
     skin: Array
     """1 where the second picture has the colour of skin."""
+    layout: float
+    """The distance in colour and shade between the two when both are blurred, which a redrawn pack survives."""
     in_colour: bool
     """If either picture is grey, `hue` is 0."""
     shift: float
@@ -89,8 +94,7 @@ def compare_pixels(
 
     `centre` is where the homography is surest. `detail` is the most pixels to compare, or the grid to use.
     """
-    origin, right, below = project(homography, np.array([centre, centre + 1, centre + 1j]))
-    zoom = math.sqrt(abs((np.conj(right - origin) * (below - origin)).imag))
+    zoom = zoom_at(homography, centre)
     grid, shape = (
         (detail.frame, detail.seen.shape)
         if isinstance(detail, Cells)
@@ -98,12 +102,12 @@ def compare_pixels(
     )
     if min(size := (shape[1] * CELL, shape[0] * CELL)) < MIN_SIDE or not zoom:
         return None
-    shown, seen = _overlap(shape, grid, homography, first, second.size)
+    shown, seen = _overlap(shape, grid, homography, first, second)
     if cv2.countNonZero(seen) < MIN_CELLS:
         return None
     to_first = grid @ scaling(1 / CELL, 1 / CELL)
-    a = _warped(first, to_first, size, to_first[0, 0])
-    b = _warped(second, homography @ to_first, size, to_first[0, 0] * zoom)
+    a = warped(first.pixels, first.size, to_first, size)
+    b = warped(second.pixels, second.size, homography @ to_first, size, to_first[0, 0] * zoom)
     grey_a, grey_b = (cv2.cvtColor(each, cv2.COLOR_RGB2GRAY).astype(np.float32) for each in (a, b))
     fine_a, fine_b = _equally_sharp(grey_a, grey_b, seen)
     flow = _flow(fine_a, fine_b)
@@ -115,7 +119,7 @@ def compare_pixels(
     contrasts = np.vdot(agreeing, np.sqrt(energy_a)) / (np.vdot(agreeing, np.sqrt(energy_b)) + 1e-6)
     gain, floor = float(np.clip(contrasts, 0.3, 6)), TEXTURE**2
     energy_b, product = energy_b * gain**2, product * gain
-    hue, shade, skin, in_colour = _colours(_halved(_halved(a)), _halved(_moved(_halved(b), flow)), agreeing, seen)
+    hue, shade, skin, layout, in_colour = _colours(halved(halved(a)), halved(_moved(halved(b), flow)), agreeing, seen)
     return Cells(
         frame=grid,
         shown=shown,
@@ -126,6 +130,7 @@ def compare_pixels(
         hue=hue,
         shade=shade,
         skin=skin,
+        layout=layout,
         in_colour=in_colour,
         shift=float(np.vdot(abs(flow[::2, ::2].copy().view(np.complex64)[..., 0]), seen) / seen.sum()),
     )
@@ -143,25 +148,14 @@ def _grid(first: Layer, second: Layer, homography: Array, zoom: float, max_area:
     return scaling(CELL / detail, CELL / detail, *low), (int(height * detail / CELL), int(width * detail / CELL))
 
 
-def _warped(layer: Layer, warp: Array, size: tuple[int, int], step: float) -> Array:
-    """The layer's pixels at `size`. `warp` leads from there to its coordinates, in which a pixel is `step` wide."""
-    pixels = layer.pixels
-    across, down = pixels.shape[1] / layer.size[0], pixels.shape[0] / layer.size[1]
-    while step * across > 1.8 and min(pixels.shape[:2]) > 8:
-        pixels, across, down = _halved(pixels), across / 2, down / 2
-    if step * across > 1.3:  # against aliasing
-        pixels = cv2.GaussianBlur(pixels, (3, 3), 0.45 * step * across)
-    # OpenCV counts from the centre of the first pixel, and our coordinates from its corner.
-    warp = scaling(across, down, -0.5, -0.5) @ warp @ scaling(1, 1, 0.5, 0.5)
-    return cv2.warpPerspective(pixels, warp, size, None, cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR, cv2.BORDER_REPLICATE)
-
-
 def _overlap(
-    shape: tuple[int, ...], grid: Array, homography: Array, first: Layer, size: tuple[int, int]
+    shape: tuple[int, ...], grid: Array, homography: Array, first: Layer, second: Layer
 ) -> tuple[Array, Array]:
     """`Cells.shown` and `Cells.seen`. A thing's own border is an edge in only one picture, so it is left out."""
-    warp = scaling(64 / size[0], 64 / size[1], -0.5, -0.5) @ homography @ grid @ scaling(1, 1, 0.5, 0.5)
-    shown = seen = cv2.warpPerspective(np.ones((64, 64), np.uint8), warp, shape[::-1], flags=cv2.WARP_INVERSE_MAP)
+    warp = scaling(64 / second.size[0], 64 / second.size[1], -0.5, -0.5) @ homography @ grid @ scaling(1, 1, 0.5, 0.5)
+    real = corners(second.size) if second.photo is None else second.photo
+    pixels = filled(project(scaling(64 / second.size[0], 64 / second.size[1]), real), (64, 64))
+    shown = seen = cv2.warpPerspective(pixels, warp, shape[::-1], flags=cv2.WARP_INVERSE_MAP)
     if first.thing is not None:
         seen = shown & filled(project(np.linalg.inv(grid), first.thing), shape)
     maps = (
@@ -196,7 +190,7 @@ def _flow(a: Array, b: Array) -> Array:
     """The smooth, small shifts that take one texture onto another, at half their size."""
     halves = []
     for fine in (a, b):
-        half = _halved(fine)
+        half = halved(fine)
         halves.append(cv2.convertScaleAbs(half / (cv2.blur(abs(half), (9, 9)) + 2), None, 45, 128))
     if min(halves[0].shape) < 24:  # too small for OpenCV's pyramid
         return np.zeros((*halves[0].shape, 2), np.float32)
@@ -216,23 +210,19 @@ def _moved(image: Array, flow: Array) -> Array:
 
 
 def _pooled(values: Array) -> Array:
-    return cv2.sepFilter2D(_halved(_halved(values)), -1, _SMOOTH, _SMOOTH)
+    return cv2.sepFilter2D(halved(halved(values)), -1, _SMOOTH, _SMOOTH)
 
 
-def _halved(image: Array) -> Array:
-    height, width = (side // 2 for side in image.shape[:2])
-    return cv2.resize(image[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
-
-
-def _colours(a: Array, b: Array, agreeing: Array, seen: Array) -> tuple[Array, Array, Array, bool]:
-    """`Cells.hue`, `shade`, `skin` and `in_colour`, for two grids of colours."""
+def _colours(a: Array, b: Array, agreeing: Array, seen: Array) -> tuple[Array, Array, Array, float, bool]:
+    """`Cells.hue`, `shade`, `skin`, `layout` and `in_colour`, for two grids of colours."""
     gain = float(np.clip(np.vdot(a[..., 1], agreeing) / (np.vdot(b[..., 1], agreeing) + 1e-6), 0.5, 8))
     logs_a, logs_b = cv2.log(a + np.float32(DARK)), cv2.log(b * np.float32(gain) + np.float32(DARK))
     shade = cv2.transform(logs_b - logs_a, np.full((1, 3), 1 / 3, np.float32))
-    shade = abs(shade - np.vdot(shade, agreeing) / agreeing.sum())
+    lighter = shade - np.vdot(shade, agreeing) / agreeing.sum()
+    shade = abs(lighter)
     own, other = (cv2.transform(logs, _TO_CHROMA).view(np.complex64)[..., 0] for logs in (logs_a, logs_b))
     if min(float((abs(each) * seen).max()) for each in (own, other)) < 0.04:
-        return np.zeros_like(shade), shade, np.zeros_like(shade), False
+        return np.zeros_like(shade), shade, np.zeros_like(shade), _layout([lighter], seen), False
     # A lamp's colour shows best on what is white, where a thing's own colour cannot be taken for it.
     change, pale = other - own, np.minimum(np.minimum(a[..., 0], a[..., 1]), a[..., 2]) / np.float32(255)
     weights, cast = (np.square(pale * pale) + 0.01) * (agreeing + 0.02 * seen), np.complex64(0)
@@ -245,4 +235,10 @@ def _colours(a: Array, b: Array, agreeing: Array, seen: Array) -> tuple[Array, A
     along = (other * own.conj()).real / (np.square(abs(own)) + 1e-4)
     along = np.clip(along, min(1, saturation) / SATURATION, max(1, saturation) * SATURATION)
     skin = np.clip(2 - abs(other - SKIN) / 0.11, 0, 1)
-    return abs(other - along * own) / np.sqrt(1 + abs(own) * abs(other)), shade, skin, True
+    layout = _layout([0.5 * lighter, (other / saturation - own).real, (other / saturation - own).imag], seen)
+    return abs(other - along * own) / np.sqrt(1 + abs(own) * abs(other)), shade, skin, layout, True
+
+
+def _layout(changes: list[Array], seen: Array) -> float:
+    side = [max(2, each // 4) for each in seen.shape[::-1]]
+    return math.sqrt(sum(float(np.vdot(np.square(cv2.blur(each * seen, side)), seen)) for each in changes) / seen.sum())

@@ -49,7 +49,7 @@ class Duel(NamedTuple):
 def duel(reference: Features, verified: Verified, sibling: Features, its: Verified, detector: Detector) -> Duel | None:
     """Compare two references that both fit a query. None means that they do not look alike."""
     assert verified.layer and verified.cells and its.layer and its.cells
-    found, cells = fit(reference, sibling, detector.match_distance), verified.cells
+    found, cells = fit(reference, sibling, detector), verified.cells
     if found.homography is None or found.inliers < MIN_INLIERS:
         return None
     centre = complex(reference.points[found.pairs[:, 0]].mean())

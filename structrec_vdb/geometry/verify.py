@@ -9,15 +9,17 @@ import numpy as np
 
 from ..arrays import Array
 from ..features.detectors import Detector
-from ..features.extract import Features
+from ..features.extract import USUAL_AREA, Features
 from .fit import Fit, fit
 from .margin import within_margin
-from .outline import area, corners, hull, project, within
+from .outline import area, corners, hull, outline, project, within, zoom_at
 from .pixels import SQUARE, Cells, Layer, compare_pixels, filled
 
 COMPARED_FROM = 4  # inliers; with fewer, the homography says nothing about the pixels
 # A weak fit is seldom exact, so it is compared at few pixels, which also saves most of the time.
 WEAK_FIT, WEAK_DETAIL = 14, 10_000
+USUAL_EXTENT = 0.3
+FAR = 0.2
 
 
 class Measurements(NamedTuple):
@@ -55,6 +57,8 @@ class Measurements(NamedTuple):
     """The share that agrees in texture but not in colour."""
     hue_middle: float = 1
     """The share around the thing's middle that has another colour."""
+    layout: float = 0.6
+    """How far its colours differ when both pictures are blurred."""
     # Where the match lies
     spread: float = 0
     """The share of the thing that the inliers span."""
@@ -70,6 +74,12 @@ class Measurements(NamedTuple):
     """How far the homography is from a mere scaling, which is all that a stamped logo needs."""
     outlined: float = 0
     """1 if the reference's thing has a known outline, so that all of it should agree."""
+    facing: float = 0
+    """1 if the query's slant was undone first, after which more features match, by chance too."""
+    coarse: float = 0
+    """How far the photo's resolution falls short of the reference's, in doublings."""
+    second_face: float = 0
+    """The support of another plane, such as the side of a box or a building."""
     # The rest of the collection
     behind: float = 0
     """How far the searches put it behind the best picture."""
@@ -81,6 +91,22 @@ class Measurements(NamedTuple):
     """The share of those cells in which the query fits it better than the sibling."""
     advantage: float = 0
     """From -1 to 1, how that compares with the share in which the query fits the sibling better."""
+
+    def unaimed(self) -> "Measurements":
+        """For a photo that was not aimed at this thing, so that its place and size there say nothing."""
+        return self._replace(off_centre=0, extent=max(self.extent, USUAL_EXTENT))
+
+
+class Photo(NamedTuple):
+    """The photo that a query's pixels were cut from."""
+
+    homography: Array
+    """From the query's pixels to the photo's."""
+    size: tuple[float, float]
+
+    def is_far(self, size: tuple[float, float]) -> bool:
+        """Whether a query of this size is so small a part of the photo that it has next to no perspective."""
+        return zoom_at(self.homography, complex(*size) / 2) * math.sqrt(math.prod(size)) < FAR * max(self.size)
 
 
 @dataclass(frozen=True)
@@ -106,7 +132,12 @@ def in_pixels(shares: Array, size: tuple[int, int]) -> Array:
 
 
 def verify(
-    reference: Features, query: Features, detector: Detector, detail: int, thing: Array | None = None
+    reference: Features,
+    query: Features,
+    detector: Detector,
+    detail: int,
+    thing: Array | None = None,
+    photo: Photo | None = None,
 ) -> Verified:
     """Compare at most `detail` pixels. If the reference's `thing` is given, features outside it are no evidence."""
     kept = (
@@ -114,30 +145,30 @@ def verify(
         if thing is None
         else np.flatnonzero(within(in_pixels(thing, reference.size), reference.points))
     )
-    found = fit(reference if thing is None else reference[kept], query, detector.match_distance)
+    found = fit(
+        reference if thing is None else reference[kept], query, detector, bool(photo and photo.is_far(query.size))
+    )
     found.pairs[:, 0] = kept[found.pairs[:, 0]]
     measured = Measurements(found.support, found.inliers, float(reference.colours @ query.colours))
+    measured = measured._replace(facing=float(photo is not None), second_face=found.second_face)
     if found.homography is None or found.inliers < COMPARED_FROM:
         return Verified(found, measured)
-    layer, here, there = (
-        layer_of(reference, thing),
-        reference.points[found.pairs[:, 0]],
-        query.points[found.pairs[:, 1]],
-    )
+    layer, here = layer_of(reference, thing), reference.points[found.pairs[:, 0]]
     detail = detail if found.inliers >= WEAK_FIT else min(detail, WEAK_DETAIL)
-    cells = compare_pixels(layer, Layer(query.pixels, query.size), found.homography, complex(here.mean()), detail)
+    edge = outline(np.linalg.inv(photo.homography), photo.size) if photo else None
+    cells = compare_pixels(
+        layer, Layer(query.pixels, query.size, photo=edge), found.homography, complex(here.mean()), detail
+    )
     if cells is None:
         return Verified(found, measured)
-    place = _place(cells, layer, found.homography, here, query.size) | {
-        "off_centre": float(query.off_centre(there.mean()))
-    }
+    place = _place(cells, layer, found.homography, here, photo or Photo(np.eye(3), query.size), bool(photo))
     return Verified(found, measured._replace(**_pixels(cells, layer, here), **place), layer, cells)
 
 
 def _box(layer: Layer) -> tuple[complex, complex]:
     """The thing's middle, and its width and height."""
-    outline = corners(layer.size) if layer.thing is None else layer.thing
-    low, high = complex(outline.real.min(), outline.imag.min()), complex(outline.real.max(), outline.imag.max())
+    thing = corners(layer.size) if layer.thing is None else layer.thing
+    low, high = complex(thing.real.min(), thing.imag.min()), complex(thing.real.max(), thing.imag.max())
     return (low + high) / 2, high - low
 
 
@@ -173,19 +204,30 @@ def _pixels(cells: Cells, layer: Layer, inliers: Array) -> dict[str, float]:
         "worst_patch": float((patches[0] / (patches[1] + 0.1 * patches[1].max() + 1e-6)).max()),
         "recoloured": share(cells.colour, 1, np.square(1 - pattern) * seen),
         "hue_middle": share(cells.colour, 1, central),
+        "layout": cells.layout,
         "spread": share(textured * inside, textured, seen),
     }
 
 
-def _place(cells: Cells, layer: Layer, homography: Array, inliers: Array, size: tuple[int, int]) -> dict[str, float]:
+def _place(
+    cells: Cells, layer: Layer, homography: Array, inliers: Array, photo: Photo, facing: bool
+) -> dict[str, float]:
     centre, (middle, extent) = complex(inliers.mean()), _box(layer)
-    origin, right, below = project(homography, np.array([centre, centre + 8, centre + 8j])).tolist()
+    size, steps = photo.size, np.array([centre, centre + 8, centre + 8j])
+    origin, right, below = project(photo.homography @ homography, steps).tolist()
     across, down = (right - origin) / 8, (below - origin) / 8
     seen = float(cells.seen.sum()) * cells.frame[0, 0] ** 2
     return {
         "visible": seen / (math.prod(layer.size) if layer.thing is None else area(layer.thing)),
         "extent": seen * abs((across.conjugate() * down).imag) / math.prod(size),
+        "off_centre": math.hypot(origin.real / size[0] - 0.5, origin.imag / size[1] - 0.5),
         "off_middle": math.hypot((centre - middle).real / extent.real, (centre - middle).imag / extent.imag),
         "tilt": min(0.3, abs(across.imag) / abs(across) + abs(down.real) / abs(down)),
+        "coarse": max(
+            0,
+            -math.log2(zoom_at(photo.homography @ homography, centre) * math.sqrt(math.prod(layer.size) / USUAL_AREA)),
+        )
+        if facing
+        else 0,
         "outlined": float(layer.thing is not None),
     }

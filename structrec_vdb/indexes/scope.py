@@ -1,18 +1,20 @@
 """The pictures among which one query searches."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import islice
 
+from ..features.extract import Features
 from ..repository.collection import Condition
 from ..repository.records import Record, conditions, lacking, tag
 from ..repository.repository import Repository
-from ..settings import Search
+from ..settings import MAX_FEATURES, Search
 
 Scores = dict[int, float]
 """By serial, best first."""
 
 FEW_PICTURES = 32
+KEPT_FEATURES = 256  # pictures; a search for all objects meets some again and again, and many once
 
 
 class Scope:
@@ -21,6 +23,7 @@ class Scope:
     def __init__(self, repository: Repository, search: Search) -> None:
         self.repository, self.search, self.filter = repository, search, conditions(search.where)
         self._records: dict[int, Record] = {}
+        self._features: dict[tuple[int, int], Features] = {}
 
     def records(self, serials: Iterable[int]) -> dict[int, Record]:
         """Those of the records that exist."""
@@ -28,6 +31,14 @@ class Scope:
         if unread := [serial for serial in serials if serial not in self._records]:
             self._records |= self.repository.indexed_records(unread)
         return {serial: self._records[serial] for serial in serials if serial in self._records}
+
+    def features(self, records: Sequence[Record], usual: int = MAX_FEATURES) -> dict[int, Features]:
+        """The first `usual` condensed features, for the usual area, of those of the pictures that exist."""
+        kept = self._features = self._features if len(self._features) < KEPT_FEATURES else {}
+        if unread := [record for record in records if (record.serial, usual) not in kept]:
+            # A slice is a copy, so the pixels that it decodes go with this query.
+            kept |= {(s, usual): each[: each.share(usual)] for s, each in self.repository.references(unread).items()}
+        return {record.serial: kept[record.serial, usual] for record in records if (record.serial, usual) in kept}
 
     def allowed(self, scores: Scores) -> Scores:
         """The scores of the pictures that are searchable and pass the filter."""

@@ -11,13 +11,11 @@ import cv2
 import numpy as np
 from PIL import Image, ImageOps
 
-from ..arrays import Array
+from ..arrays import Array, Box
 from ..errors import InputError
 from ..runtime.workers import NeedsParentError, WorkerDiedError, WorkerPool, in_worker
 from .formats import Header, eight_bits, from_array, is_negative, orientation, read_header
 from .source import TRANSPOSITIONS, Source, explained, opened
-
-Box = tuple[float, float, float, float]
 
 MAX_PIXELS = 260_000_000  # above the 200 megapixels of the largest phone cameras
 HUGE_PIXELS = 30_000_000  # larger pictures are decoded one at a time, so that memory does not grow with the cores
@@ -38,6 +36,11 @@ class Decoded:
     box: Box
     """The x, y, width and height that `pixels` covers, in full-size pixels."""
 
+    @property
+    def resolution(self) -> float:
+        """Its pixels along one of the full size's."""
+        return float(self.pixels.shape[1] / self.box[2])
+
     def at(self, size: int) -> Array:
         """The pixels, scaled for analysis at `size`."""
         width, height = self.box[2:]
@@ -52,6 +55,11 @@ def scale(width: float, height: float, size: int) -> float:
     """
     by_area = size * math.sqrt(0.75 / (width * height))
     return min(max(by_area, 0.6 * size / min(width, height)), 12 * size / max(width, height), 2)
+
+
+def size_for(box: Box, factor: float) -> int:
+    """The size at which a box is scaled by at least this factor."""
+    return math.ceil(factor * math.sqrt(box[2] * box[3] / 0.75))
 
 
 def resized(pixels: Array, size: tuple[int, int]) -> Array:
@@ -158,13 +166,13 @@ def _reduced(image: Image.Image, mode: str, reduction: int) -> Image.Image:
 
 
 def cropped(whole: Decoded, region: Sequence[float]) -> Decoded:
-    """A region of a whole picture."""
-    width, height = whole.full_size
-    x, y, w, h = region
+    """A region, in full-size pixels, of what was decoded."""
+    (left, top, width, height), (x, y, w, h) = whole.box, region
+    x, y = x - left, y - top
     if x >= width or y >= height or x + w <= 0 or y + h <= 0:
         raise InputError(f"the region lies outside the picture, which is {width}×{height}")
     across, down = whole.pixels.shape[1] / width, whole.pixels.shape[0] / height
-    left, top = int(max(x, 0) * across), int(max(y, 0) * down)
-    pixels = whole.pixels[top : math.ceil(min(y + h, height) * down), left : math.ceil(min(x + w, width) * across)]
-    box = (left / across, top / down, pixels.shape[1] / across, pixels.shape[0] / down)
+    column, row = int(max(x, 0) * across), int(max(y, 0) * down)
+    pixels = whole.pixels[row : math.ceil(min(y + h, height) * down), column : math.ceil(min(x + w, width) * across)]
+    box = (left + column / across, top + row / down, pixels.shape[1] / across, pixels.shape[0] / down)
     return Decoded(np.ascontiguousarray(pixels), whole.full_size, box)

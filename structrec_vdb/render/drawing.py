@@ -1,45 +1,21 @@
 """Draw matches and features."""
 
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from ..arrays import Array
-from ..errors import InputError
 from ..results import Answer, Match, Picture
-from ..standalone import Features, Source, decode
+from ..standalone import Features, Source
 from ..text import printable
+from .objects import draw_objects
+from .pen import COLOURS, DIFFERS, MARGIN, PAPER, PRUNED, UNUSED, Lookup, draw_outline, enrolled_preview, preview
 
 HEIGHT = 640
-MARGIN = 16
 MAX_LINES = 40  # more hide the pictures
-PAPER = (250, 249, 246)
-COLOURS = ((0, 200, 120), (255, 140, 0), (40, 140, 255), (235, 60, 160), (240, 210, 0), (150, 90, 255))
-DIFFERS = PRUNED = (255, 50, 50)
-UNUSED = (170, 170, 170)
-
-Lookup = Callable[[str], tuple[Picture, bytes]]
-"""An enrolled picture and its stored thumbnail, by id."""
-
-
-def preview(source: Source, size: tuple[int, int], region: list[int] | None = None) -> Image.Image:
-    """A picture, upright and scaled to fit `size`."""
-    image = Image.fromarray(decode(source, max(size), region).pixels)
-    factor = min(size[0] / image.width, size[1] / image.height)
-    return image.resize((max(1, round(image.width * factor)), max(1, round(image.height * factor))))
-
-
-def enrolled_preview(picture: Picture, thumbnail: bytes, size: tuple[int, int]) -> Image.Image:
-    """An enrolled picture or region from its file, or from its thumbnail where that is missing."""
-    for path in picture.paths:
-        try:
-            return preview(path, size, picture.region)
-        except InputError:
-            continue
-    return preview(thumbnail, size)
 
 
 def shown_matches(answer: Answer) -> list[Match]:
@@ -51,13 +27,15 @@ def shown_matches(answer: Answer) -> list[Match]:
 
 def draw_answer(source: Source, answer: Answer, lookup: Lookup) -> Image.Image:
     """The photo beside the matched pictures, with outlines and matching points, or with where the nearest differs."""
+    if answer.objects:
+        return draw_objects(source, answer, lookup)
     photo, matches = preview(source, (2 * HEIGHT, HEIGHT)), shown_matches(answer)
-    scale, unknown = photo.width / (answer.size or photo.size)[0], not (answer.label or answer.objects)
+    scale, unknown = photo.width / (answer.size or photo.size)[0], not answer.label
     for number, match in enumerate(matches):
         for shape in filter(None, [match.thing or match.outline]):
-            _outline(photo, np.array(shape) * scale, COLOURS[number % len(COLOURS)])
+            draw_outline(photo, np.array(shape) * scale, COLOURS[number % len(COLOURS)])
         for shape in match.differences:
-            _outline(photo, np.array(shape) * scale, DIFFERS, filled=True)
+            draw_outline(photo, np.array(shape) * scale, DIFFERS, filled=True)
     beside = [(match, *lookup(match.id)) for match in matches[: len(COLOURS)]]
     slot = (HEIGHT + MARGIN) // max(1, len(beside))
     previews = [enrolled_preview(picture, thumbnail, (HEIGHT, slot - MARGIN)) for _, picture, thumbnail in beside]
@@ -70,7 +48,7 @@ def draw_answer(source: Source, answer: Answer, lookup: Lookup) -> Image.Image:
         factor = image.width / wide
         for shape in match.differences if match.homography else ():
             there = cv2.perspectiveTransform(np.array([shape]), np.linalg.inv(np.array(match.homography)))[0]
-            _outline(image, (there - (x, y)) * factor, DIFFERS, filled=True)
+            draw_outline(image, (there - (x, y)) * factor, DIFFERS, filled=True)
         canvas.paste(image, (left, top))
         for point in match.points[:: 1 + len(match.points) * len(beside) // MAX_LINES]:
             ends = [
@@ -131,13 +109,6 @@ def _box(picture: Picture) -> tuple[int, int, int, int]:
     x, y, width, height = picture.region or (0, 0, picture.width, picture.height)
     left, top = max(0, x), max(0, y)
     return left, top, min(picture.width, x + width) - left, min(picture.height, y + height) - top
-
-
-def _outline(image: Image.Image, corners: Array, colour: tuple[int, int, int], filled: bool = False) -> None:
-    pen, points = ImageDraw.Draw(image, "RGBA"), [tuple(corner) for corner in corners.clip(-1e4, 1e4).tolist()]
-    if filled and len(points) > 2:
-        pen.polygon(points, (*colour, 45))
-    pen.line([*points, points[0]], colour, 2 if filled else 4, joint="curve")
 
 
 def _caption(pen: ImageDraw.ImageDraw, corner: tuple[int, int], text: str, colour: tuple[int, int, int]) -> None:

@@ -10,8 +10,9 @@ from PIL import Image
 
 from ..results import Answer, Duplicates
 from ..standalone import Source
-from ..text import counted, readable
-from .drawing import Lookup, draw_answer, enrolled_preview, jpeg, shown_matches
+from ..text import counted, readable, summary
+from .drawing import draw_answer, jpeg, shown_matches
+from .pen import Lookup, enrolled_preview
 
 HEAD = """<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width,initial-scale=1">
@@ -21,7 +22,8 @@ HEAD = """<!doctype html>
 body { max-width: 68rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere }
 section { border-top: 1px solid #8885; padding: 1rem 0 1.5rem }
 h2 { font-size: 1.1rem; margin: 0 } p { margin: .2rem 0 .8rem; opacity: .75 }
-img { max-width: 100%; max-height: 28rem; border-radius: 6px }
+th, td { text-align: left; padding-right: 1.5rem }
+img { max-width: 100%; max-height: 40rem; border-radius: 6px }
 div { display: flex; flex-wrap: wrap; gap: 1rem; margin-top: .8rem }
 figure { margin: 0; width: 11rem; font-size: .85rem } figure img { display: block; max-height: 11rem }
 </style>
@@ -41,7 +43,8 @@ def answer_section(source: Source, answer: Answer, lookup: Lookup) -> str:
     if answer.error:
         return f"<section><h2>error</h2><p>{_text(f'{answer.query}: {answer.error}')}</p></section>\n"
     shown = shown_matches(answer)
-    title = ", ".join(match.label for match in shown) if answer.label or answer.objects else "unknown"
+    title = ", ".join(match.label for match in shown) if answer.label else "unknown"
+    title = summary(answer.counts) if answer.counts else title
     facts = [answer.query, answer.status, f"confidence {answer.confidence:.2f}", answer.reason]
     figures = [
         _figure(lookup, match.id, [match.label, f"confidence {match.confidence:.2f}"])
@@ -52,6 +55,7 @@ def answer_section(source: Source, answer: Answer, lookup: Lookup) -> str:
         f"<section><h2>{_text(title)}</h2>"
         f"<p>{_text(' · '.join(filter(None, facts)))}</p>"
         f"{_image(draw_answer(source, answer, lookup), title)}"
+        f"{_counts(answer.counts) if answer.counts else ''}"
         f"<details><summary>Other candidates</summary><div>{''.join(figures)}</div></details></section>\n"
     )
 
@@ -61,6 +65,11 @@ def duplicates_section(number: int, group: Duplicates, lookup: Lookup) -> str:
     figures = (_figure(lookup, p.id, [p.label, f"{p.width}×{p.height}", *p.paths]) for p in group.pictures)
     files = sum(max(1, len(picture.paths)) for picture in group.pictures)
     return f"<section><h2>Group {number}: {counted(files, 'picture')}</h2><div>{''.join(figures)}</div></section>\n"
+
+
+def _counts(counts: dict[str, int]) -> str:
+    rows = (f"<tr><td>{n}<td>{_text(label)}<td>{count}" for n, (label, count) in enumerate(counts.items(), 1))
+    return f"<table><tr><th>Number<th>Label<th>Count{''.join(rows)}</table>"
 
 
 def _figure(lookup: Lookup, picture_id: str, lines: list[str]) -> str:

@@ -2,7 +2,7 @@
 
 import cv2
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageEnhance, ImageFont, ImageOps
 
 from ..arrays import Array
 from ..standalone import corners
@@ -64,3 +64,20 @@ def lay(
 def snapshot(thing: Image.Image, seed: int, width: float = 0.4) -> Image.Image:
     """A thing on a table."""
     return lay(thing, table(seed), seed, width=width)[0]
+
+
+def shelf(rows: list[list[Image.Image]], width: int, seed: int = 0) -> tuple[Image.Image, list[Array]]:
+    """Rows of things that touch, each `width` pixels wide, seen a little from one side. Also returns their corners."""
+    random, high, placed = np.random.default_rng([seed, 4]), round(1.55 * width), []
+    scene = table(seed, ((max(map(len, rows)) + 1) * width, len(rows) * high + width // 2)).point(lambda v: 0.45 * v)
+    for number, row in enumerate(rows, 1):
+        scene.paste((214, 210, 200), (0, number * high, scene.width, number * high + width // 7))
+        for column, thing in enumerate(row):
+            small, light = ImageOps.contain(thing, (width, round(1.38 * width))), random.uniform(0.75, 1)
+            at = (width // 2 + column * width, number * high - small.height)
+            scene.paste(ImageEnhance.Brightness(small).enhance(light), at)
+            placed.append(corners(small.size) + complex(*at))
+    slant = np.array([[1, 0, 0], [0.01, 1, 0], [0.04 / scene.width, 0, 1]])
+    pixels = cv2.warpPerspective(np.asarray(scene), slant, scene.size, None, cv2.INTER_CUBIC, cv2.BORDER_REPLICATE)
+    outlines = [cv2.perspectiveTransform(np.column_stack([p.real, p.imag])[None], slant)[0] for p in placed]
+    return Image.fromarray(cv2.GaussianBlur(pixels, (0, 0), 0.5)), outlines

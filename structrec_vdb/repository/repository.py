@@ -4,11 +4,13 @@ import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self, TypeVar
 
+from cachetools import LRUCache
+
 from ..arrays import Array, from_text, to_text
 from ..errors import DamageError, GoneError
 from ..features.detectors import DETECTORS, Detector
 from ..features.extract import Features
-from ..features.packing import Packed, unpack
+from ..features.packing import Packed, recipe, unpack
 from ..runtime.threads import batches
 from ..settings import Settings
 from ..store.protocol import STATE, Conditions, Point, Store
@@ -20,24 +22,37 @@ from .state import GENERATION, State, read_state, schemas, write_state
 T = TypeVar("T")
 
 FEATURES_PAGE = 32  # pictures' features read at a time
+REFERENCE_BYTES = 64 << 20  # about 400 pictures
 BLOBS = ("vocabulary", "frequencies")
 """The kinds of arrays that a collection can have in the state."""
 
 
 class Cache:
-    """The latest value of each kind, made once however many threads ask."""
+    """What a connection keeps between operations."""
 
     def __init__(self) -> None:
         self._values: dict[str, tuple[Hashable, Any]] = {}
+        self._references = LRUCache[Hashable, Features](REFERENCE_BYTES, _bytes_of)
         self._lock = threading.RLock()
 
     def get(self, kind: str, version: Hashable, make: Callable[[], T]) -> T:
-        """The value for this version."""
+        """The value of a kind for this version, made once however many threads ask. Only the latest is kept."""
         with self._lock:
             if kind not in self._values or self._values[kind][0] != version:
                 self._values[kind] = version, make()
             value: T = self._values[kind][1]
             return value
+
+    def references(self, keys: Iterable[Hashable], more: Mapping[Hashable, Features]) -> dict[Hashable, Features]:
+        """Those of the keys' features that were used lately, and `more`, which are then kept too."""
+        with self._lock:
+            found = {key: self._references[key] for key in keys if key in self._references}
+            self._references.update(more)
+            return found | dict(more)
+
+
+def _bytes_of(features: Features) -> int:
+    return features.descriptors.nbytes + len(features.picture) + 16 * len(features) + 4096
 
 
 class Repository:
@@ -142,6 +157,18 @@ class Repository:
         for page in batches(serials, FEATURES_PAGE):
             packed = self.packed(page)
             yield from ((serial, self.unpack(packed[serial])) for serial in page if serial in packed)
+
+    def references(self, records: Iterable[Record]) -> dict[int, Features]:
+        """The condensed features of the pictures that still exist. Queries meet the same ones often."""
+        name = (self.state.collections["features"], recipe(self.settings))
+        keys = {r.serial: (name, r.serial, r.digest, *(r.region or ())) for r in records}
+        found = self._cache.references(keys.values(), {})
+        if unread := [serial for serial, key in keys.items() if key not in found]:
+            read = self.packed(unread).items()
+            found |= self._cache.references(
+                (), {keys[s]: self.unpack(each).condensed(self.detector) for s, each in read}
+            )
+        return {serial: found[key] for serial, key in keys.items() if key in found}
 
     def unpack(self, packed: Packed) -> Features:
         """Stored features as arrays."""

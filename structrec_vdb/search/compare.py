@@ -23,7 +23,7 @@ SIZE = 640  # one pair can afford four times the pixels of a search, which sharp
 def compare(a: Source, b: Source, mirror: bool = False, min_confidence: float = 0.5) -> Comparison:
     """Whether picture `a` appears in picture `b`, and where. With `mirror` it may be mirrored."""
     least, best = Search(min_confidence=min_confidence).min_confidence, match_pair(a, b, mirror)
-    certainty = confidence(log_odds(best.verified.measurements._replace(off_centre=0)))
+    certainty = confidence(log_odds(best.verified.measurements.unaimed()))
     plain = min(len(best.reference), len(best.view.features)) < FEW_FEATURES
     cause = "resembles it but differs" if best.resembles else "too little texture" if plain else "nothing alike"
     return Comparison(
@@ -37,7 +37,7 @@ def compare(a: Source, b: Source, mirror: bool = False, min_confidence: float = 
 def match_pair(a: Source, b: Source, mirror: bool = False) -> VerifiedMatch:
     """The best match of `a` in `b`."""
     (first,), detector = _views(a, False), DETECTORS[Settings().detector]
-    reference = replace(first.features, box=first.decoded.box)
+    reference = replace(first.features, box=first.asked)
     matches = (
         VerifiedMatch(verify(reference, view.features, detector, CLOSE.detail), reference, view)
         for view in _views(b, mirror)

@@ -24,6 +24,7 @@ class Round(NamedTuple):
     """What one pass found in one view."""
 
     search_pass: SearchPass
+    features: int
     retrieved: tuple[Retrieved, ...]
     candidates: tuple[Candidate, ...]
     apart: tuple[Candidate, ...] = ()
@@ -110,7 +111,7 @@ def reason(ranking: Sequence[Ranked], labels: Sequence[str], features: int) -> s
 def _latest_priors(rounds: Sequence[Round], verified: bool) -> dict[int, float]:
     """What the searches say for each picture. A closer pass knows better than the quick one."""
     priors: dict[int, float] = {}
-    for each in [each for each in rounds if not each.search_pass.quick] or rounds:
+    for each in [each for each in rounds if each.retrieved and not each.search_pass.quick] or rounds:
         for serial, prior in _priors(each.retrieved, verified).items():
             priors[serial] = max(priors.get(serial, prior), prior)
     return priors

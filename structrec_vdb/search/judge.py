@@ -44,7 +44,7 @@ def judge(
     judged = {}
     for each in candidates:
         measured = each.match.verified.measurements._replace(behind=behind.get(each.record.serial, 0))
-        judged[each.match] = _judged(each, measured if aimed else measured._replace(off_centre=0))
+        judged[each.match] = _judged(each, measured if aimed else measured.unaimed())
     led: set[VerifiedMatch] = set()
     for _ in range(LEADERS if judged else 0):
         match, leader = max(judged.items(), key=lambda item: item[1].odds)

@@ -10,7 +10,7 @@ import numpy as np
 from ..arrays import Array
 from ..features.extract import Features
 from ..geometry.decision import RESEMBLING, log_odds
-from ..geometry.outline import area, outline, project, scaling, shared_area
+from ..geometry.outline import area, hull, outline, project, scaling, shared_area
 from ..geometry.verify import Verified
 from ..results import Outline
 from .picture import View
@@ -43,11 +43,17 @@ class VerifiedMatch:
         return np.asarray(self.view.frame @ self.verified.fit.homography)
 
     @cached_property
-    def thing(self) -> Array | None:
-        """The outline of the reference's thing in the query."""
-        layer = self.verified.layer
-        whole = outline(self.to_query, self.reference.size) if layer else None
-        return project(self.to_query, layer.thing) if layer and layer.thing is not None and whole is not None else whole
+    def thing(self) -> Array:
+        """The outline of the reference's thing in the query, or of the inliers where the horizon cuts the reference."""
+        layer, whole = self.verified.layer, outline(self.to_query, self.reference.size)
+        if whole is None:
+            return hull(self.inliers)
+        return project(self.to_query, layer.thing) if layer and layer.thing is not None else whole
+
+    @property
+    def inliers(self) -> Array:
+        """Where they lie in the query's full-size pixels."""
+        return project(self.view.frame, self.view.features.points[self.verified.fit.pairs[:, 1]])
 
     def explains(self, points: Array) -> Array:
         """Which of the view's points lie where the reference's pixels agree with it."""
@@ -70,7 +76,7 @@ class VerifiedMatch:
         if not accepted:
             return fields | {"differences": self._differences()}
         x, y, width, height = self.view.asked
-        here = project(self.view.frame, self.view.features.points[fit.pairs[:, 1]])
+        here = self.inliers
         there = project(to_reference, self.reference.points[fit.pairs[:, 0]])
         return fields | {
             "outline": _listed(outline(self.to_query, self.reference.size)),
@@ -91,9 +97,7 @@ class VerifiedMatch:
 
 
 def same_place(a: VerifiedMatch, b: VerifiedMatch) -> bool:
-    """Whether two matches claim one part of the query. Without outlines they do."""
-    if a is b or a.thing is None or b.thing is None:
-        return True
+    """Whether two matches claim one part of the query."""
     return shared_area(a.thing, b.thing) > SAME_PLACE * min(area(a.thing), area(b.thing))
 
 

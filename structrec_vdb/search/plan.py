@@ -7,7 +7,7 @@ from ..indexes import INDEXES
 from ..indexes.pending import enabled_indexes
 from ..indexes.protocol import Method
 from ..indexes.scope import Scope
-from ..settings import Search
+from ..settings import MAX_FEATURES, Search
 
 
 @dataclass(frozen=True)
@@ -22,21 +22,28 @@ class SearchPass:
     """The most pictures that are verified."""
     detail: int
     """The most pixels of each that are compared."""
+    stored: int = MAX_FEATURES
+    """The features of each that are matched. The last ones are too fine for a small view to show."""
     quick: bool = False
     """Whether a closer pass follows if this one leaves doubt."""
     share: float = 1
     """The share of the photo's width and height that it searches, around the centre."""
+    facing: bool = False
+    """Whether it looks only where an earlier match points, with the slant undone."""
     methods: tuple[Method, ...] = ()
     """Cheapest first."""
 
 
 # Sizes are for the default database, and grow with its `size`. The quick pass has a third of the pixels.
-QUICK = SearchPass(size=192, features=260, voters=64, shortlist=2, detail=24_000, quick=True)
-CLOSE = SearchPass(size=320, features=1000, voters=360, shortlist=6, detail=60_000)
+QUICK = SearchPass(size=192, features=260, voters=64, shortlist=2, detail=24_000, stored=420, quick=True)
+CLOSE = SearchPass(size=320, features=1000, voters=360, shortlist=10, detail=60_000)
 CLOSE_ALONE = SearchPass(size=320, features=1000, voters=400, shortlist=14, detail=60_000)  # it has time to try harder
 # A thing that is enrolled alone on a plain ground is usually held up among clutter, and takes little of the photo.
 CENTRE = SearchPass(size=380, features=750, voters=260, shortlist=8, detail=60_000, share=0.72)
-ALL_OBJECTS = SearchPass(size=480, features=1000, voters=400, shortlist=16, detail=60_000)
+CLOSER = SearchPass(size=320, features=800, voters=200, shortlist=2, detail=60_000, facing=True)
+ALL_OBJECTS = SearchPass(size=480, features=1000, voters=400, shortlist=10, detail=60_000)
+# In a search for all objects, the windows give only hints.
+WINDOW = SearchPass(size=320, features=1000, voters=200, shortlist=3, detail=0, stored=420, quick=True)
 
 
 def check_options(search: Search) -> Search:
@@ -57,9 +64,12 @@ def plan(scope: Scope) -> list[SearchPass]:
     passes = [ALL_OBJECTS if search.all else CLOSE if len(methods) > 1 else CLOSE_ALONE]
     if search.verify and methods[0].weight and not (is_thorough(search) or settings.features):
         passes = [QUICK, *passes, CENTRE]
+    if search.verify and (search.all or not settings.features):
+        passes += [WINDOW, CLOSER] if search.all else [CLOSER]
 
     def fitted(each: SearchPass) -> SearchPass:
-        own = tuple(method for method in methods if method.quick or not each.quick or search.method != "auto")
+        cheap = (each.quick or each.facing) and search.method == "auto"
+        own = tuple(method for method in methods if method.quick or not cheap)
         voters, shortlist = (round(count * (1 if each.quick else effort)) for count in (each.voters, each.shortlist))
         return replace(
             each, size=each.size * settings.size // CLOSE.size, voters=voters, shortlist=shortlist, methods=own

@@ -22,41 +22,46 @@ SURROUNDING_SPREAD = 0.25  # the share of a picture that shared inliers must spa
 BETTER, CENTRAL = 0.1, 0.2
 
 
+def is_accepted(judged: Judged, search: Search) -> bool:
+    """Whether a picture has the confidence that the user asks for."""
+    return confidence(judged.odds) >= search.min_confidence
+
+
 def is_sure(judged: Sequence[Judged], search: Search) -> bool:
     """Whether searching further could hardly change the answer: one label is sure, and no other is likely."""
-    if not judged or judged[0].odds < SURE or confidence(judged[0].odds) < search.min_confidence:
+    if not judged or judged[0].odds < SURE or not is_accepted(judged[0], search):
         return False
     return all(each.odds < LIKELY or each.candidate.record.label == judged[0].candidate.record.label for each in judged)
 
 
 def is_worthwhile(search_pass: SearchPass, judged: Sequence[Judged], search: Search) -> bool:
     """Whether a further pass is worth its time. One at the centre is only for things that are enrolled on their own."""
-    if search_pass.share == 1:
+    if search_pass.share == 1 and not search_pass.facing:
         return not is_sure(judged, search)
-    doubtful = bool(judged) and judged[0].odds < LIKELY
-    return doubtful and any(within_margin(each.candidate.match.reference.pixels) for each in judged[:3])
+    if not judged or (judged[0].odds >= LIKELY and is_accepted(judged[0], search) and not judged[0].tied):
+        return False
+    return search_pass.facing or all(within_margin(each.candidate.match.reference.pixels) for each in judged[:2])
 
 
-def search_round(scope: Scope, view: View, search_pass: SearchPass, duels: Duels) -> Round:
+def search_round(
+    scope: Scope, view: View, search_pass: SearchPass, duels: Duels, hinted: tuple[Candidate, ...] = ()
+) -> Round:
     """Retrieve with each method in turn and verify its best pictures, until one is sure."""
-    search, found = scope.search, Round(search_pass, (), ())
-    always = max(search_pass.shortlist, search.top * search.per_picture) * is_thorough(search)
+    search, found = scope.search, Round(search_pass, len(view.features), (), hinted)
+    always = max(search_pass.shortlist, search.top * search.per_picture) * (is_thorough(search) and not hinted)
     for method in search_pass.methods if len(view.features) else ():
         retrieved = (*found.retrieved, retrieve(scope, method, view.features, search_pass))
-        found = found._replace(retrieved=retrieved)
+        found, last = found._replace(retrieved=retrieved), method is search_pass.methods[-1]
         if search.verify:
-            effort = (
-                search_pass if method is search_pass.methods[-1] else replace(search_pass, shortlist=QUICK.shortlist)
-            )
-            listed = shortlist(retrieved)
-            found = found._replace(
-                candidates=verify_shortlist(scope.repository, view, effort, retrieved, listed, found.candidates, always)
-            )
-            if not always and is_sure(judge_rounds([found], duels), search):
+            effort = search_pass if last else replace(search_pass, shortlist=QUICK.shortlist)
+            verified = verify_shortlist(scope, view, effort, retrieved, shortlist(retrieved), found.candidates, always)
+            found = found._replace(candidates=verified)
+            if not (last or always) and is_sure(judge_rounds([found], duels), search):
                 return found
-    if search_pass.quick or not found.candidates:
+    if search_pass.quick or not (found.candidates and found.retrieved) or (view.facing and not search.all):
         return found
-    return _without_surroundings(scope, view, _with_family(scope, view, found, duels), duels)
+    found = _with_family(scope, view, found, duels)
+    return found if view.facing else _without_surroundings(scope, view, found, duels)
 
 
 def _with_family(scope: Scope, view: View, found: Round, duels: Duels) -> Round:
@@ -67,11 +72,9 @@ def _with_family(scope: Scope, view: View, found: Round, duels: Duels) -> Round:
             break
         more = retrieve(scope, search_pass.methods[0], view.features, replace(search_pass, shortlist=2 * count))
         members = [record for record in more.records.values() if contends(record, judged[0].candidate.record, [more])]
-        verified = verify_shortlist(
-            scope.repository, view, search_pass, [more], members, found.candidates, len(members)
-        )
+        verified = verify_shortlist(scope, view, search_pass, [more], members, found.candidates, len(members))
         siblings = sum(each.match.resembles for each in verified[len(found.candidates) :])
-        found, count = Round(search_pass, (more, *found.retrieved[1:]), verified), 2 * count
+        found, count = found._replace(retrieved=(more, *found.retrieved[1:]), candidates=verified), 2 * count
         if not siblings:
             break
     return found
@@ -95,7 +98,7 @@ def _without_surroundings(scope: Scope, view: View, found: Round, duels: Duels) 
         return found
     search_pass = replace(found.search_pass, shortlist=QUICK.shortlist)
     more = retrieve(scope, search_pass.methods[0], rest.features, search_pass)
-    second = verify_shortlist(scope.repository, rest, search_pass, [more], shortlist([more])[: QUICK.shortlist + 1], ())
+    second = verify_shortlist(scope, rest, search_pass, [more], shortlist([more])[: QUICK.shortlist + 1], ())
     return found._replace(apart=tuple(each for each in second if _is_better(each, wide)))
 
 

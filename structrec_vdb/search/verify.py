@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..features.packing import Packed
-from ..geometry.verify import verify
+from ..arrays import Array
+from ..features.extract import Features
+from ..geometry.pixels import Layer
+from ..geometry.verify import layer_of, verify
+from ..indexes.scope import Scope
 from ..repository.records import Record
-from ..repository.repository import Repository
 from .match import VerifiedMatch
 from .picture import View
 from .plan import SearchPass
@@ -17,7 +19,8 @@ from .retrieve import Retrieved
 SURE = 2.2  # the log odds that end the search
 STRANGERS = 2
 FLAT, PATCH = 0.9, 0.55
-CONTENDER = 0.45  # beside a sure picture, another is verified only if a search gives it this share of that one's score
+CHANCE = 0.7  # the share of a method's background that an unrelated picture scores
+CONTENDER = 0.45  # beside a sure picture, another is verified only if it has this share of that one's lead over chance
 
 
 class Candidate(NamedTuple):
@@ -28,7 +31,7 @@ class Candidate(NamedTuple):
 
 
 def verify_shortlist(
-    repository: Repository,
+    scope: Scope,
     view: View,
     search_pass: SearchPass,
     retrieved: Sequence[Retrieved],
@@ -40,7 +43,7 @@ def verify_shortlist(
 
     While no picture is sure, the first `search_pass.shortlist` all contend.
     """
-    candidates, packed, done = list(earlier), dict[int, Packed](), {each.record.serial for each in earlier}
+    candidates, references, done = list(earlier), dict[int, Features](), {each.record.serial for each in earlier}
     for place, record in enumerate(shortlist):
         best = max(candidates, key=lambda candidate: candidate.match.odds, default=None)
         sure = best is not None and best.match.odds >= SURE
@@ -50,15 +53,27 @@ def verify_shortlist(
         rival = best and sure and strangers < STRANGERS and _may_be_sibling(record, best, retrieved)
         if record.serial in done or not (wanted or rival):
             continue
-        if record.serial not in packed:  # the first alone, as it often answers the query
+        if record.serial not in references:  # the first alone, as it often answers the query
             ahead = shortlist[place : place + (search_pass.shortlist if best and not sure else 1)]
-            packed |= repository.packed([each.serial for each in ahead if each.serial not in done])
-        if record.serial in packed:
-            reference = repository.unpack(packed[record.serial])
-            thing = np.array(record.thing, np.float32).view(np.complex64) if record.thing else None
-            verified = verify(reference, view.features, repository.detector, search_pass.detail, thing)
-            candidates.append(Candidate(record, VerifiedMatch(verified, reference, view)))
+            references |= scope.features([each for each in ahead if each.serial not in done], search_pass.stored)
+        if record.serial in references:
+            candidates.append(verify_picture(view, search_pass, record, references[record.serial]))
     return tuple(candidates)
+
+
+def verify_picture(view: View, search_pass: SearchPass, record: Record, reference: Features) -> Candidate:
+    """Verify one picture."""
+    verified = verify(reference, view.condensed, view.detector, search_pass.detail, _thing(record), view.photo)
+    return Candidate(record, VerifiedMatch(verified, reference, view))
+
+
+def layer_for(record: Record, reference: Features) -> Layer:
+    """An enrolled picture's pixels, with the outline of its thing."""
+    return layer_of(reference, _thing(record))
+
+
+def _thing(record: Record) -> Array | None:
+    return np.array(record.thing, np.float32).view(np.complex64) if record.thing else None
 
 
 def _may_be_sibling(record: Record, best: Candidate, retrieved: Sequence[Retrieved]) -> bool:
@@ -70,6 +85,10 @@ def _may_be_sibling(record: Record, best: Candidate, retrieved: Sequence[Retriev
 
 def contends(record: Record, best: Record, retrieved: Sequence[Retrieved]) -> bool:
     """Whether a picture of another label scores so nearly as well as the best that it may be its sibling."""
-    own, its = record.serial, best.serial
-    close = any(own in scores and scores[own] >= CONTENDER * scores.get(its, 0) for _, scores, _ in retrieved)
-    return close and record.label != best.label
+    for method, scores, _ in retrieved if record.label != best.label else ():
+        chance = CHANCE * method.lead.floor
+        if record.serial in scores and scores[record.serial] - chance >= CONTENDER * (
+            scores.get(best.serial, 0) - chance
+        ):
+            return True
+    return False

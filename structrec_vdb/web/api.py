@@ -19,7 +19,8 @@ from starlette.requests import ClientDisconnect
 
 from ..database import Database
 from ..errors import BusyError, InputError, NotFoundError, StructrecError, UsageError
-from ..render.drawing import jpeg, preview
+from ..render.drawing import jpeg
+from ..render.pen import preview
 from ..results import Answer, Info, Outcome, Picture
 from ..settings import Method, checked_region, parse_pairs, parse_region, parse_where
 from ..standalone import concurrency

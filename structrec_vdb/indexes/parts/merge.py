@@ -66,7 +66,7 @@ def _same_points(
 ) -> Iterator[tuple[int, Array, int, Array]]:
     """For each two views, the features that match in look and in position."""
     for a, b in combinations(range(len(views)), 2):
-        found = fit(views[a], views[b], detector.match_distance)
+        found = fit(views[a], views[b], detector)
         if found.inliers >= MIN_INLIERS:
             i, j = found.pairs.T
             close = np.linalg.norm(views[a].descriptors[i] - views[b].descriptors[j], axis=1) < distance
