@@ -67,8 +67,8 @@ def drawn(shared: Path, folder: Path, seed: int) -> Path:
             write_manifest(folder / f"{kind}.csv", pictures)
         (folder / "scenes").mkdir()
         lines = ["scene,label,x,y,sure"]
-        for number in range(SHELVES):
-            image, boxes = studio.shelf()
+        for number in range(2 * SHELVES):
+            image, boxes = studio.shelf() if number < SHELVES else studio.room(distractors(shared)[1 - seed :: 2])
             image.save(folder / f"scenes/{number}.jpg", quality=92)
             lines += [f"{number},{label},{at.real},{at.imag},1" for label, at in boxes]
         (folder / "boxes.csv").write_text("\n".join(lines))
@@ -91,6 +91,10 @@ def measure(shared: Path, folder: Path, name: str) -> list[Asked]:
         database.ingest(manifests)
         asked = [ask(database, row) for row in queries]
         places = count(database, source) if "drawn" in name else []
+        for row in queries[:: {"suite": 7, "streets": 2}[name]] if name in ("suite", "streets") else ():
+            places += [
+                Asked(row["path"], row["label"] or None, [found]) for _, found in examined(database, row["path"])
+            ]
     first = {row["label"]: row["path"] for row in reversed(rows(manifests[0]))}
     return asked + places + [pair(first, each) for each in asked[:: 2 if "drawn" in name else 6] if each.passes[-1]]
 
@@ -109,32 +113,33 @@ def ask(database: Database, row: dict) -> Asked:
     return Asked(row["path"], row["label"] or None, passes)
 
 
-def count(database: Database, source: Path) -> list[Asked]:
-    """Each place that a search for all objects examines, as a query. Places of unsure boxes are left out."""
+def examined(database: Database, path: Path) -> list[tuple[np.ndarray, list[tuple[str, Measurements]]]]:
+    """The outline and the verified pictures of each place that a search for all objects examines."""
     repository, places = database._current(), []
 
     class Watched(ObjectSearch):
         def examine(self, hint: Hint, earlier: Sequence[Candidate] = ()) -> list[Judged]:
             judged = super().examine(hint, earlier)
-            if (
-                judged
-                and judged[0].candidate.match.verified.cells
-                and self.is_in_photo(thing := judged[0].candidate.match.thing)
-            ):
-                held = [box for box, inside in zip(boxes, within(thing, centres), strict=True) if inside]
-                if len(held) < 2 and all(box["sure"] == "1" for box in held):
-                    found = [(each.candidate.record.label, each.measurements) for each in judged]
-                    places.append(Asked(path, held[0]["label"] if held else None, [[], found]))
+            if judged and (match := judged[0].candidate.match).verified.cells and self.is_in_photo(match.thing):
+                places.append((match.thing, [(each.candidate.record.label, each.measurements) for each in judged]))
             return judged
 
+    scope = Scope(repository, Search(all=True))
+    Watched(scope, QueryPicture(path, repository.settings, LARGEST), plan(scope)).run()
+    return sorted(places, key=lambda place: place[0].real.tolist())
+
+
+def count(database: Database, source: Path) -> list[Asked]:
+    """Each examined place in scenes with known boxes, as a query. Places of unsure boxes are left out."""
+    places = []
     for path in sorted((source / "scenes").iterdir()):
         with (source / "boxes.csv").open() as file:
             boxes = [box for box in csv.DictReader(file) if box["scene"] == path.stem]
-        scope, centres = (
-            Scope(repository, Search(all=True)),
-            np.array([complex(float(b["x"]), float(b["y"])) for b in boxes]),
-        )
-        Watched(scope, QueryPicture(path, repository.settings, LARGEST), plan(scope)).run()
+        centres = np.array([complex(float(box["x"]), float(box["y"])) for box in boxes])
+        for thing, found in examined(database, path):
+            held = [box for box, inside in zip(boxes, within(thing, centres), strict=True) if inside]
+            if len(held) < 2 and all(box["sure"] == "1" for box in held):
+                places.append(Asked(path, held[0]["label"] if held else None, [[], found]))
     return places
 
 

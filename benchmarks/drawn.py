@@ -317,6 +317,22 @@ class Studio:
         centres = project(slant, np.array([centre for _, centre in boxes])).tolist()
         return self._lit(Image.fromarray(pixels)), [(box[0], at) for box, at in zip(boxes, centres, strict=True)]
 
+    def room(self, photos: list[Path]) -> tuple[Image.Image, list[tuple[str, complex]]]:
+        """A wall of photographs that no enrolled picture has, with a few far goods on it. Returns as `shelf` does."""
+        side, boxes = self.number(280, 640), []
+        scene = Image.new("RGB", (side * (1900 // side), side * (1400 // side)))
+        for x, y in product(range(0, scene.width, side), range(0, scene.height, side)):
+            scene.paste(ImageOps.fit(Image.open(self.random.choice(photos)).convert("RGB"), (side, side)), (x, y))
+        for across in (0.2, 0.5, 0.8):
+            (image, label), width = self.goods[self.number(0, len(self.goods) - 1)], self.random.uniform(0.035, 0.14)
+            small, centre = (
+                ImageOps.scale(image, 1.5 * width * scene.width / image.width),
+                (across, self.random.uniform(0.2, 0.8)),
+            )
+            scene, corners = lay(small, scene, self.number(0, 10**6), centre, width)
+            boxes += [(label, complex(*corners.mean(axis=0)))] * bool(label)
+        return scene, boxes
+
     def _promoted(self, image: Image.Image) -> Image.Image:
         image = ImageEnhance.Color(image).enhance(self.random.uniform(0.6, 1.1))
         if self.random.random() < 0.3:

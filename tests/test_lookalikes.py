@@ -155,7 +155,8 @@ def test_a_product_shot_shows_which_part_of_a_photo_is_the_thing_for_as_long_as_
     assert np.abs(np.ptp(thing, axis=0) / np.ptp(truth, axis=0) - 1.15).max() < 0.12
     assert db.query(SHELVES).label is None
     db.remove("shot")
-    assert (db.query(SHELVES).label, db.check().ok) == ("c0", True)
+    whole = db.query(photo).matches[0]
+    assert (whole.label, whole.thing, db.check().ok) == ("c0", whole.outline, True)
 
 
 @pytest.fixture

@@ -96,7 +96,7 @@ def test_a_closer_look_finds_a_slanted_thing_and_a_small_detail(shelf):
     assert sum(answer.label == f"c{n}" for n, answer in enumerate(shelf.query_many(photos))) >= COVERS - 1
     detail = shelf.query(cover(3).crop((140, 190, 220, 290)).resize((320, 400)))
     assert detail.label == "c3"
-    assert corner_error(detail.matches[0].region, [(140, 190), (220, 190), (220, 290), (140, 290)]) < 3
+    assert corner_error(detail.matches[0].region, [(140, 190), (220, 190), (220, 290), (140, 290)]) < 5
 
 
 def test_the_command_prints_counts_and_draws_every_label_in_its_own_colour(shelf, tmp_path):

@@ -91,6 +91,8 @@ class Measurements(NamedTuple):
     """The share of those cells in which the query fits it better than the sibling."""
     advantage: float = 0
     """From -1 to 1, how that compares with the share in which the query fits the sibling better."""
+    one_of_many: float = 0
+    """1 if it is one of the many places that a search for all objects tries, of which some match by chance."""
 
     def unaimed(self) -> "Measurements":
         """For a photo that was not aimed at this thing, so that its place and size there say nothing."""
@@ -145,9 +147,8 @@ def verify(
         if thing is None
         else np.flatnonzero(within(in_pixels(thing, reference.size), reference.points))
     )
-    found = fit(
-        reference if thing is None else reference[kept], query, detector, bool(photo and photo.is_far(query.size))
-    )
+    far = bool(photo and photo.is_far(query.size))
+    found = fit(reference if thing is None else reference[kept], query, detector, far)
     found.pairs[:, 0] = kept[found.pairs[:, 0]]
     measured = Measurements(found.support, found.inliers, float(reference.colours @ query.colours))
     measured = measured._replace(facing=float(photo is not None), second_face=found.second_face)
@@ -216,18 +217,13 @@ def _place(
     size, steps = photo.size, np.array([centre, centre + 8, centre + 8j])
     origin, right, below = project(photo.homography @ homography, steps).tolist()
     across, down = (right - origin) / 8, (below - origin) / 8
-    seen = float(cells.seen.sum()) * cells.frame[0, 0] ** 2
+    seen, zoom = float(cells.seen.sum()) * cells.frame[0, 0] ** 2, zoom_at(photo.homography @ homography, centre)
     return {
         "visible": seen / (math.prod(layer.size) if layer.thing is None else area(layer.thing)),
-        "extent": seen * abs((across.conjugate() * down).imag) / math.prod(size),
+        "extent": seen * zoom**2 / math.prod(size),
         "off_centre": math.hypot(origin.real / size[0] - 0.5, origin.imag / size[1] - 0.5),
         "off_middle": math.hypot((centre - middle).real / extent.real, (centre - middle).imag / extent.imag),
         "tilt": min(0.3, abs(across.imag) / abs(across) + abs(down.real) / abs(down)),
-        "coarse": max(
-            0,
-            -math.log2(zoom_at(photo.homography @ homography, centre) * math.sqrt(math.prod(layer.size) / USUAL_AREA)),
-        )
-        if facing
-        else 0,
+        "coarse": max(0, -math.log2(zoom**2 * math.prod(layer.size) / USUAL_AREA) / 2) * facing,
         "outlined": float(layer.thing is not None),
     }

@@ -88,11 +88,9 @@ def look_again(scope: Scope, picture: QueryPicture, hint: Hint, search_pass: Sea
     """Look where a hint points, and once more if the thing there turns out to lie otherwise."""
     if not (first := _look(scope, picture, hint, search_pass, duels)):
         return []
-    best = (judged := judge_rounds([first], duels, aimed=False))[0].candidate
-    again = (
-        Hint.of(best) if best.match.verified.fit.inliers >= MIN_INLIERS and not is_sure(judged, scope.search) else None
-    )
-    if not again or overlap(again.outline, hint.outline) > SAME_VIEW:
+    best = (judged := judge_rounds([first], duels, aimed=not scope.search.all))[0].candidate
+    promising = best.match.verified.fit.inliers >= MIN_INLIERS and not is_sure(judged, scope.search)
+    if not (promising and (again := Hint.of(best))) or overlap(again.outline, hint.outline) > SAME_VIEW:
         return [first]
     return [first, *filter(None, [_look(scope, picture, again, search_pass, duels)])]
 

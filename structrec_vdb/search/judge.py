@@ -38,13 +38,12 @@ def judge(
 ) -> list[Judged]:
     """Best first. The best match meets its siblings; if another is then the best, that one does, and so on.
 
-    `behind` is how far the searches put each picture behind the best. `aimed` says whether its place in the photo
-    counts.
+    `behind` is how far the searches put each picture behind the best. `aimed` is false in a search for all objects.
     """
     judged = {}
     for each in candidates:
         measured = each.match.verified.measurements._replace(behind=behind.get(each.record.serial, 0))
-        judged[each.match] = _judged(each, measured if aimed else measured.unaimed())
+        judged[each.match] = _judged(each, measured if aimed else measured.unaimed()._replace(one_of_many=1))
     led: set[VerifiedMatch] = set()
     for _ in range(LEADERS if judged else 0):
         match, leader = max(judged.items(), key=lambda item: item[1].odds)

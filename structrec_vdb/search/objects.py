@@ -14,6 +14,7 @@ from ..arrays import Array
 from ..geometry.outline import area, corners, overlap, project, scaling, shared_area
 from ..indexes.scope import Scope
 from ..runtime.threads import batches, parallel_map
+from ..runtime.workers import in_worker
 from . import windows
 from .closer import Hint, look_again
 from .decide import Round, judge_rounds
@@ -37,6 +38,7 @@ class ObjectSearch:
     def __init__(self, scope: Scope, picture: QueryPicture, passes: Sequence[SearchPass]) -> None:
         self._scope, self._picture, (self._whole, self._window, self._closer) = scope, picture, passes
         self._claimed, self._tried = Places[Judged](), Places[int]()
+        self._map = map if in_worker() else parallel_map  # the other cores have photos of their own
         self.rounds: list[Round] = []
         """Those of the whole frame."""
         self.nearest: list[Judged] = []
@@ -49,7 +51,7 @@ class ObjectSearch:
             describe = partial(windows.describe, self._picture, self._window, mirrored)
             for level in windows.levels(self._picture):
                 for tiles in batches(filter(self._is_open, level), TILES_AT_ONCE):
-                    self._search_tiles(list(parallel_map(describe, tiles)))
+                    self._search_tiles(list(self._map(describe, tiles)))
         return sorted(self._claimed.values, key=lambda each: -each.odds)
 
     def examine(self, hint: Hint, earlier: Sequence[Candidate] = ()) -> list[Judged]:
@@ -82,7 +84,7 @@ class ObjectSearch:
             return [h for each in windows.windows(free, offset) for h in windows.hints(self._scope, self._window, each)]
 
         for offset in windows.OFFSETS:
-            self._follow(chain(*parallel_map(partial(hints, offset), tiles)))
+            self._follow(chain(*self._map(partial(hints, offset), tiles)))
 
     def _is_open(self, tile: windows.Tile) -> bool:
         """Whether any of a tile is unexplained."""
@@ -97,7 +99,7 @@ class ObjectSearch:
         waiting, before = sorted(hints, key=lambda hint: -hint.support), len(self._claimed.values)
         while waiting:
             now, waiting = self._next_wave(waiting)
-            for judged in parallel_map(partial(self.examine, earlier=earlier), now):
+            for judged in self._map(partial(self.examine, earlier=earlier), now):
                 for record, match in (each.candidate for each in judged if each.candidate.match.resembles):
                     self._tried.add(match.thing, record.serial)
                 if judged and self._claim(judged[0]) and (found := Hint.of(judged[0].candidate)):
