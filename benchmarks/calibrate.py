@@ -40,7 +40,7 @@ from structrec_vdb.search.verify import SURE, Candidate
 GROUPS = [["drawn0", "drawn1"], ["suite"], ["grocery", "taught"], ["streets"], ["shelves"]]
 FAMILIES, SHELVES = 156, 12  # in each drawn catalogue
 NETWORKS, UNITS, PENALTY = 5, 12, 2.5
-WEIGHT = {"drawings": 0.6, "grocery": 1, "shelves": 7, "": 2.5}  # of a photo, by its folder; the rarer count more
+WEIGHT = {"drawings": 0.6, "grocery": 1, "shelves": 14, "": 2.5}  # of a photo, by its folder; the rarer count more
 ORDER = 2.0  # the weight of a right ranking against that of a right verdict
 CAUTION = 1.5  # a false accept costs this many misses
 RISING, FALLING = "colours won advantage", "reprinted recoloured contested off_centre behind"
