@@ -7,7 +7,7 @@ import csv
 import json
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
@@ -26,16 +26,16 @@ from structrec_vdb.geometry.outline import within
 from structrec_vdb.geometry.verify import Measurements
 from structrec_vdb.indexes.scope import Scope
 from structrec_vdb.runtime.threads import single_threaded_libraries
-from structrec_vdb.search.closer import Hint
 from structrec_vdb.search.compare import match_pair
 from structrec_vdb.search.decide import judge_rounds
-from structrec_vdb.search.judge import Judged, remembered_duels
+from structrec_vdb.search.jobs import examine
+from structrec_vdb.search.judge import remembered_duels
 from structrec_vdb.search.objects import ObjectSearch
 from structrec_vdb.search.picture import QueryPicture
 from structrec_vdb.search.plan import plan
 from structrec_vdb.search.query import LARGEST, run_pass
 from structrec_vdb.search.rounds import is_worthwhile
-from structrec_vdb.search.verify import SURE, Candidate
+from structrec_vdb.search.verify import SURE
 
 GROUPS = [["drawn0", "drawn1"], ["suite"], ["grocery", "taught"], ["streets"], ["shelves"]]
 FAMILIES, SHELVES = 156, 12  # in each drawn catalogue
@@ -117,16 +117,16 @@ def examined(database: Database, path: Path) -> list[tuple[np.ndarray, list[tupl
     """The outline and the verified pictures of each place that a search for all objects examines."""
     repository, places = database._current(), []
 
-    class Watched(ObjectSearch):
-        def examine(self, hint: Hint, earlier: Sequence[Candidate] = ()) -> list[Judged]:
-            judged = super().examine(hint, earlier)
-            if judged and (match := judged[0].candidate.match).verified.cells and self.is_in_photo(match.thing):
+    def watched(scope: Scope, jobs: Iterable[partial]) -> Iterator[object]:
+        for job in jobs:
+            yield (judged := job(scope))
+            match = judged[0].candidate.match if job.func is examine and judged else None
+            if match and match.verified.cells and search.is_in_photo(match.thing):
                 places.append((match.thing, [(each.candidate.record.label, each.measurements) for each in judged]))
-            return judged
 
-    scope = Scope(repository, Search(all=True))
-    Watched(scope, QueryPicture(path, repository.settings, LARGEST), plan(scope)).run()
-    return sorted(places, key=lambda place: place[0].real.tolist())
+    picture = QueryPicture(path, repository.settings, LARGEST)
+    (search := ObjectSearch(Scope(repository, Search(all=True)), picture, watched)).run()
+    return places
 
 
 def count(database: Database, source: Path) -> list[Asked]:

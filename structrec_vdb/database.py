@@ -43,7 +43,7 @@ from .runtime.threads import single_threaded_libraries
 from .runtime.workers import WorkerPool
 from .search.picture import QueryPicture
 from .search.plan import check_options
-from .search.streaming import answer, answer_many
+from .search.streaming import answer, answer_many, in_workers
 from .settings import Cluster, LabelRule, Search, Settings, Training, Where
 from .text import Metadata, checked_name
 
@@ -163,7 +163,8 @@ class Database:
         """Say what a picture shows. `options` are the fields of `Search`. Raises `InputError` if it is unreadable."""
         with single_threaded_libraries():
             item = picture if isinstance(picture, QueryPicture) else Item(picture)
-            result = answer(self._current, check_options(Search(**options)), item)
+            run = in_workers(self._connection.address, self._pool)
+            result = answer(self._current, check_options(Search(**options)), item, run)
         if result.error:
             raise InputError(f"{result.query}: {result.error}" if result.query else result.error)
         return result

@@ -15,6 +15,7 @@ from structrec_vdb.geometry.outline import corners, within
 from structrec_vdb.render import samples
 from structrec_vdb.render.drawing import draw_answer
 from structrec_vdb.render.objects import colour_of
+from structrec_vdb.runtime import workers
 from structrec_vdb.search.places import Places
 
 STRANGER = 50
@@ -76,6 +77,18 @@ def test_other_settings_count_a_shelf_and_find_large_things(options):
         list(database.add_many(Item(cover(n), f"c{n}") for n in range(4)))
         for width in (60, 420):
             assert database.query(stocked(rows := [[0, 0, 1, 3]], width)[0], all=True).counts == expected(rows)
+
+
+def test_workers_find_the_same_things_as_one_process(shelf, monkeypatch):
+    photo, answers, jobs = stocked([[0, 1, 1, STRANGER], [2, 3, 0, 4]], 70)[0], [], []
+    own = workers.WorkerPool.run
+    monkeypatch.setattr(workers.WorkerPool, "run", lambda pool, job: jobs.append(job) or own(pool, job))
+    monkeypatch.setattr(shelf._pool, "size", 2)
+    for start in (1e9, 0):
+        assert not jobs
+        monkeypatch.setattr(workers, "START_SECONDS", start)
+        answers.append([(each.label, each.outline) for each in shelf.query(photo, all=True).objects])
+    assert (len(answers[0]), answers[1], len(jobs) > 7) == (7, answers[0], True)
 
 
 def test_nothing_found_is_unknown_with_empty_counts(shelf):

@@ -85,12 +85,13 @@ class WorkerPool:
         job: Callable[[T], Callable[[], R] | None],
         crashed: Callable[[T], R],
         weight: Callable[[T], int] = lambda item: 0,
+        patience: float = 1,
     ) -> Iterator[tuple[T, R]]:
         """Stream items with their results, in order: from `here`, and once the work repays it from the workers.
 
         `job` gives an item's picklable job, or None if it has to be done here. `crashed` gives the result of an item
-        that kills its workers, and `weight` the bytes that an item holds. While the stream is suspended, nothing
-        computes in this process.
+        that kills its workers, and `weight` the bytes that an item holds. The first worker starts after `patience`
+        times the usual work here. While the stream is suspended, nothing computes in this process.
         """
         waiting: deque[tuple[T, Future[R] | None]] = deque()
 
@@ -115,7 +116,8 @@ class WorkerPool:
 
         try:
             for item in items:
-                portable = self.size > 1 and self._seconds_here >= START_SECONDS and not self._closed and job(item)
+                repays = self._seconds_here >= START_SECONDS * (1 if self._running else patience)
+                portable = self.size > 1 and repays and not self._closed and job(item)
                 waiting.append((item, self._threads.submit(self.run, portable) if portable else None))
                 while waiting and due():
                     yield result(*waiting.popleft())

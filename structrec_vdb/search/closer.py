@@ -97,7 +97,7 @@ def look_again(scope: Scope, picture: QueryPicture, hint: Hint, search_pass: Sea
 
 def _look(scope: Scope, picture: QueryPicture, hint: Hint, search_pass: SearchPass, duels: Duels) -> Round | None:
     """Verify the hinted picture where it lies. If it resembles the place, or was a guess, search with the place too."""
-    if (box := _shown(hint, picture.whole.box)) is None:
+    if (box := _shown(hint, picture.asked)) is None:
         return None
     (x, y, width, height), reference = box, hint.reference
     zoom = zoom_at(hint.homography, complex(x + width / 2, y + height / 2))

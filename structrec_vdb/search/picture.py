@@ -11,7 +11,7 @@ from ..features.extract import Features, extract, for_area
 from ..geometry.outline import bounds, corners, project, scaling, zoom_at
 from ..geometry.verify import Photo
 from ..geometry.warp import warped
-from ..pictures.decode import Decoded, cropped, decode, size_for
+from ..pictures.decode import Decoded, cropped, decode, resized, size_for
 from ..pictures.source import Source
 from ..settings import MIN_REGION, Settings
 
@@ -54,9 +54,22 @@ class QueryPicture:
 
     @property
     def whole(self) -> Decoded:
-        """All that the user asks about."""
+        """The decoded pixels."""
         self._whole = self._whole or self.decode()
         return self._whole
+
+    @property
+    def asked(self) -> Box:
+        """The part of the picture that the user asks about."""
+        return self.whole.box
+
+    def excerpt(self, box: Box, resolution: float) -> "Excerpt":
+        """A part of the picture, with no more than this resolution."""
+        part = cropped(self.whole, box)
+        if resolution < part.resolution:
+            size = (max(1, round(part.box[2] * resolution)), max(1, round(part.box[3] * resolution)))
+            part = replace(part, pixels=resized(part.pixels, size))
+        return Excerpt(part, self.asked, self.settings)
 
     def decode(self) -> Decoded:
         """Read the picture."""
@@ -92,7 +105,7 @@ class QueryPicture:
         x, y, width, height = box
         across, down = width / features.size[0], height / features.size[1]
         frame = scaling(-across, down, x + width, y) if mirrored else scaling(across, down, x, y)
-        return View(features, self.detector, frame, self.whole.box, mirrored)
+        return View(features, self.detector, frame, self.asked, mirrored)
 
     def facing(self, frame: Array, size: tuple[int, int], usual: int, mirrored: bool) -> View | None:
         """The view of `size` pixels that `frame` lays on the picture. None means that it is beside the picture."""
@@ -103,4 +116,19 @@ class QueryPicture:
         decoded = cropped(whole, part) if enough else self.decode_part(part, size_for(part, wanted))
         x, y, width, height = decoded.box
         pixels = warped(decoded.pixels, (width, height), scaling(1, 1, -x, -y) @ frame, size, sharp=True)
-        return View(self.describe(pixels, usual), self.detector, frame, whole.box, mirrored, facing=True)
+        return View(self.describe(pixels, usual), self.detector, frame, self.asked, mirrored, facing=True)
+
+
+class Excerpt(QueryPicture):
+    """A part of a picture that has no need of its file, and is small enough to send to another process."""
+
+    def __init__(self, part: Decoded, asked: Box, settings: Settings) -> None:
+        super().__init__(b"", settings, 0)
+        self._whole, self._asked = part, asked
+
+    @property
+    def asked(self) -> Box:
+        return self._asked
+
+    def decode_part(self, part: Box, size: int) -> Decoded:
+        return cropped(self.whole, part)

@@ -11,6 +11,7 @@ from ..results import Answer, Match
 from ..settings import Search
 from .closer import Hint, look_again
 from .decide import Ranked, Round, accepted_labels, judge_rounds, rank, reason
+from .jobs import Runner, run_here
 from .judge import Duels, Judged, remembered_duels
 from .objects import ObjectSearch
 from .picture import QueryPicture
@@ -22,15 +23,15 @@ WORTH_A_LOOK = 2.9  # the support that about one in thirty unrelated pictures ha
 LARGEST = 9216  # the size, of 64 megapixels, to which a larger photo is reduced in a search for all objects
 
 
-def query(repository: Repository, search: Search, source: Source | QueryPicture) -> Answer:
-    """Say what a picture shows."""
+def query(repository: Repository, search: Search, source: Source | QueryPicture, run: Runner = run_here) -> Answer:
+    """Say what a picture shows. A search for all objects gives its jobs to `run`."""
     scope, duels, objects = Scope(repository, search), remembered_duels(repository.detector), list[Judged]()
     passes = plan(scope)
     if not isinstance(picture := source, QueryPicture):
         largest = LARGEST if search.all else max(each.size for each in passes if each.share == 1)
         picture = QueryPicture(picture, repository.settings, largest, search.region)
     if search.all:
-        objects = (everything := ObjectSearch(scope, picture, passes)).run()
+        objects = (everything := ObjectSearch(scope, picture, run)).run()
         rounds = everything.rounds
         others = sorted([*everything.nearest, *judge_rounds(rounds, duels, aimed=False)], key=lambda each: -each.odds)
         judged = [*objects, *(each for each in others if not is_accepted(each, search))]

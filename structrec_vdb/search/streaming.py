@@ -3,8 +3,10 @@
 import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
+from typing import Any, NoReturn
 
 from ..errors import InputError
+from ..indexes.scope import Scope
 from ..pictures.decode import CRASHED
 from ..pictures.entry import Entry, Item, weight_of, with_snapshot
 from ..pictures.source import Source, is_portable, path_of
@@ -13,19 +15,24 @@ from ..repository.repository import Repository
 from ..results import Answer
 from ..runtime.workers import WorkerPool
 from ..settings import Search
+from .jobs import Job, Runner, run_here
 from .picture import QueryPicture
 from .query import query
+
+PATIENCE = 4  # a photo that takes about a second would only wait for the workers to start
 
 _reader = cache(reader)  # a worker opens its database once
 
 
-def answer(current: Callable[[], Repository], search: Search, item: Item | QueryPicture) -> Answer:
+def answer(
+    current: Callable[[], Repository], search: Search, item: Item | QueryPicture, run: Runner = run_here
+) -> Answer:
     """An answer, with the status `error` if the picture cannot be read."""
     start, picture = time.perf_counter(), item.picture if isinstance(item, Item) else item
     try:
         if isinstance(item, Entry) and item.error:
             raise InputError(item.error)
-        result = current().read(lambda repository: query(repository, search, picture))
+        result = current().read(lambda repository: query(repository, search, picture, run))
     except InputError as error:
         result = _failed(search, str(error), item)
     result.elapsed_ms = round(1000 * (time.perf_counter() - start), 2)
@@ -44,8 +51,27 @@ def answer_many(
     def job(item: Item) -> Callable[[], Answer] | None:
         return partial(_answer_in_worker, address, search, item) if address and is_portable(item.picture) else None
 
-    here, crashed = partial(answer, current, search), partial(_failed, search, CRASHED)
+    here, crashed = partial(answer, current, search, run=in_workers(address, pool)), partial(_failed, search, CRASHED)
     return (result for _, result in pool.map(map(with_snapshot, items), here, job, crashed, weight_of))
+
+
+def in_workers(address: str | None, pool: WorkerPool) -> Runner:
+    """The runner that shares one photo's jobs among the workers."""
+
+    def crashed(job: Job[Any]) -> NoReturn:
+        raise InputError(CRASHED)
+
+    def run(scope: Scope, jobs: Iterable[Job[Any]]) -> Iterator[Any]:
+        def portable(job: Job[Any]) -> Callable[[], Any] | None:
+            return partial(_job_in_worker, address, scope.search, job) if address else None
+
+        return (result for _, result in pool.map(jobs, lambda job: job(scope), portable, crashed, patience=PATIENCE))
+
+    return run
+
+
+def _job_in_worker(address: str, search: Search, job: Job[Any]) -> Any:
+    return _reader(address)().read(lambda repository: job(Scope(repository, search)))
 
 
 def _answer_in_worker(address: str, search: Search, item: Item) -> Answer:

@@ -6,6 +6,7 @@ A thing fills a good part of some window, where it stands out in a search as it 
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 from typing import NamedTuple
 
 import cv2
@@ -16,7 +17,7 @@ from ..features.extract import colours
 from ..geometry.fit import fit
 from ..geometry.outline import project, scaling
 from ..indexes.scope import Scope
-from ..pictures.decode import cropped, resized
+from ..pictures.decode import resized
 from .closer import Hint
 from .picture import QueryPicture, View
 from .plan import SearchPass
@@ -25,7 +26,6 @@ from .retrieve import retrieve, shortlist
 WINDOW = 112  # pixels, of which a thing should span from half to all
 FINEST = 1.4  # the most that the photo's pixels are enlarged, for things of 50 pixels
 TILE = 4  # windows along the side of a tile, whose features are extracted together
-OFFSETS = (0, 0.5 + 0.5j)  # of the grids of windows, each of which searches what those before leave unexplained
 MIN_FEATURES = 15
 MIN_INLIERS = 5
 
@@ -49,21 +49,22 @@ def levels(picture: QueryPicture) -> Iterator[list[Tile]]:
 
 
 def describe(picture: QueryPicture, search_pass: SearchPass, mirrored: bool, tile: Tile) -> View:
-    """The features of a tile."""
-    part = cropped(picture.whole, tile.box)
+    """The features of a tile, given as an excerpt."""
+    part = picture.whole
     pixels = resized(part.pixels, (max(1, round(part.box[2] * tile.factor)), max(1, round(part.box[3] * tile.factor))))
     features = picture.describe(cv2.flip(pixels, 1) if mirrored else pixels, search_pass.features)
     return picture.upright(features, part.box, mirrored)
 
 
-def windows(tile: View, offset: complex) -> Iterator[View]:
-    """The windows of one grid over a tile that have enough of its features."""
+def windows(tile: View) -> Iterator[View]:
+    """The windows over a tile that have enough of its features: two grids, half a window apart."""
     features, (width, height) = tile.features, tile.features.size
-    xs, ys = (
-        sorted({max(0, min(round((number + shift) * WINDOW), side - WINDOW)) for number in range(TILE)})
-        for shift, side in ((offset.real, width), (offset.imag, height))
-    )
-    for x, y in ((x, y) for y in ys for x in xs):
+    places = {
+        (max(0, min(round(x * WINDOW), width - WINDOW)), max(0, min(round(y * WINDOW), height - WINDOW)))
+        for shift in (0, 0.5)
+        for x, y in product(np.arange(TILE) + shift, repeat=2)
+    }
+    for x, y in sorted(places):
         points = features.points - np.complex64(complex(x, y))
         inside = np.flatnonzero(
             (np.minimum(points.real, points.imag) >= 0) & (np.maximum(points.real, points.imag) < WINDOW)
