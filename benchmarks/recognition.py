@@ -1,12 +1,11 @@
 """Several objects, outlines, copies, and hard queries."""
 
-import itertools
 import random
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from common import distractors, report, rows, run_parts, write_manifest
+from common import distractors, report, rows, run_parts
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from structrec_vdb import Database, Item, compare
@@ -55,34 +54,6 @@ def captioned(image: Image.Image, text: str = "Example Photo Agency, all rights 
     pen.rectangle((0, 0.87 * image.height, *image.size), "white")
     pen.text((image.width / 2, 0.935 * image.height), text, "black", font, anchor="mm")
     return image
-
-
-def duplicates(shared: Path, folder: Path) -> None:
-    gallery = rows(shared / "data/suite/gallery.csv")
-    copies, pairs = [], set()
-    for number, row in enumerate(random.Random(1).sample(gallery, 100)):
-        image = upright(row["path"])
-        edits = {
-            "crop": (cropped(image, 0.7, number), 90),
-            "small": (image.reduce(2), 25),
-            "text": (captioned(image), 90),
-        }
-        for name, (edit, quality) in edits.items():
-            edit.save(path := folder / f"{number}-{name}.jpg", quality=quality)
-            copies.append(row | {"path": path})
-            pairs.add(frozenset((str(row["path"]), str(path))))
-    with Database(folder / "db", create=True) as database:
-        database.ingest(write_manifest(folder / "all.csv", gallery + copies))
-        found = [pair for group in database.duplicates() for pair in itertools.combinations(group.pictures, 2)]
-    recalled = pairs & {frozenset((a.image, b.image)) for a, b in found}
-    strangers = [(a.label, b.label) for a, b in found if a.label != b.label]
-    report(
-        "duplicates",
-        recall=len(recalled) / len(pairs),
-        pairs=len(found),
-        different_things=len(strangers) / len(found),
-        which=sorted(set(strangers)),
-    )
 
 
 def hard(shared: Path, folder: Path) -> None:
@@ -137,4 +108,4 @@ def marks(shared: Path, folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, museum, homographies, duplicates, hard, marks)
+    run_parts(__doc__, museum, homographies, hard, marks)

@@ -36,6 +36,7 @@ from .results import (
     Outcome,
     Picture,
     Progress,
+    Related,
     Trained,
     silent,
 )
@@ -44,7 +45,7 @@ from .runtime.workers import WorkerPool
 from .search.picture import QueryPicture
 from .search.plan import check_options
 from .search.streaming import answer, answer_many, in_workers
-from .settings import Cluster, LabelRule, Search, Settings, Training, Where
+from .settings import Cluster, LabelRule, Search, Settings, Training, Where, parse_relations
 from .text import Metadata, checked_name
 
 __all__ = ["WAIT", "Database", "current_format", "migrate"]
@@ -239,11 +240,22 @@ class Database:
         with self._writing() as repository:
             return editing.relabel(repository, list(editing.select(repository, [name], {})), new, self._progress)
 
-    def duplicates(self) -> list[Duplicates]:
-        """The groups of pictures that are copies, crops or edits of one another."""
-        from .duplicates import find_duplicates
+    def duplicates(self, *, include: Sequence[str] = (), where: Where | None = None) -> list[Duplicates]:
+        """The groups of identical files, copies and crops, with the picture to keep first. Nothing is changed.
 
-        return self._read(lambda repository: find_duplicates(repository, self._progress))
+        `include` adds the relations `edit` and `view`, in which deleting a picture does lose something.
+        """
+        from .duplicates.groups import find_duplicates
+
+        names, (_, only) = parse_relations(include), _selection((), None, where)
+        return self._read(lambda repository: find_duplicates(repository, names, only, self._progress))
+
+    def similar(self, name: Name, *, where: Where | None = None) -> list[Related]:
+        """The other pictures that show the same thing as the one with this id or path, whose file need not exist."""
+        from .duplicates.similar import find_similar
+
+        _, only = _selection((), None, where)
+        return self._read(lambda repository: find_similar(repository, *editing.select_one(repository, name), only))
 
     def inspect(self, picture: Source) -> Inspected:
         """A picture's features, and what consolidation makes of each."""

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from .settings import Model, Settings
+from .settings import Model, RelationName, Settings
 from .text import Value
 
 Outline = list[tuple[float, float]]
@@ -35,6 +35,8 @@ class Match(Model):
     differences: list[Outline] = Field(default_factory=list)
     """For a picture that the query resembles but is not, the outlines of where it differs."""
     mirrored: bool = False
+    page: int = 0
+    """The page or frame of the enrolled file that matches, counted from 0."""
     tied: list[str] = Field(default_factory=list)
     """For one of an answer's `objects`, the labels that fit it equally, if there are several."""
     metadata: dict[str, Value] = Field(default_factory=dict)
@@ -58,6 +60,8 @@ class Answer(Model):
     error: str | None = None
     size: tuple[int, int] | None = None
     """The upright query's width and height."""
+    page: int = 0
+    """The page or frame of the query's file that was searched with."""
     matches: list[Match] = Field(default_factory=list)
     tied: list[str] = Field(default_factory=list)
     """The labels that fit equally, when the status is `ambiguous`."""
@@ -189,7 +193,36 @@ class ClusterTable(Model):
     counts: list[list[int]]
 
 
-class Duplicates(Model):
-    """Pictures that are copies, crops or edits of one another, largest first."""
+class File(Model):
+    """One file of a related picture. Its size and date are None if it cannot be read."""
 
-    pictures: list[Picture]
+    path: str
+    relation: RelationName | None
+    bytes: int | None = None
+    modified: str | None = None
+    """In ISO 8601."""
+
+
+class Related(Picture):
+    """A picture, and what it is to a group's first picture or to the one that was asked about."""
+
+    relation: RelationName | None
+    """None for a group's first picture."""
+    similarity: float = 1
+    """From 0 to 1, how well the pixels agree where both show."""
+    bytes: int | None = None
+    modified: str | None = None
+    """The size and date of its first file."""
+    files: list[File] = Field(default_factory=list)
+    outline: Outline | None = None
+    """Its corners in that other picture, unless it is a view."""
+    differences: list[Outline] = Field(default_factory=list)
+    """For an edit, where it differs, in its own pixels."""
+    original: bool = False
+    """For a similar picture, whether it is the better of the two, so that the other is its copy, crop or edit."""
+
+
+class Duplicates(Model):
+    """The picture to keep, and after it those that were verified against it."""
+
+    pictures: list[Related]

@@ -1,7 +1,7 @@
 """The options for building a database, for its vocabulary, and for a query."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -16,7 +16,13 @@ Weighting = Literal["damped", "raw", "none"]
 LabelRule = Literal["folder", "name", "path", "parent"]
 LabelMethod = Literal["centres", "subcentres", "clusters", "weights", "integral"]
 Method = Literal["auto", "parts", "histogram", LabelMethod]
+RelationName = Literal["identical", "copy", "crop", "edit", "view"]
 Where = Mapping[str, Value | list[Value]]
+
+RELATIONS: tuple[RelationName, ...] = get_args(RelationName)
+"""The closest first."""
+LOSSLESS = RELATIONS[:3]
+"""Those in which deleting a picture loses nothing."""
 
 MAX_FEATURES = 8192  # a part's id has 13 bits for the number of its feature
 MIN_REGION = 16  # pixels; a smaller region has no room for a feature
@@ -136,6 +142,14 @@ def parse_where(texts: list[str] | None) -> Where:
     for key, value in parse_pairs(texts):
         where.setdefault(key, []).append(value)
     return where
+
+
+def parse_relations(texts: Sequence[str] | None) -> list[RelationName]:
+    """The `LOSSLESS` relations and those that are named, each alone or with commas between."""
+    names = {name.strip() for text in ([texts] if isinstance(texts, str) else texts or ()) for name in text.split(",")}
+    for name in names - set(RELATIONS):
+        raise UsageError(f"include: it should be edit, view or both, not {name!r}")
+    return [name for name in RELATIONS if name in names or name in LOSSLESS]
 
 
 def checked_region(region: Sequence[float] | None) -> list[int] | None:

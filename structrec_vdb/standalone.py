@@ -14,6 +14,7 @@ from .ingest.request import Request
 from .ingest.survey import NameClashError, survey
 from .pictures.decode import Decoded, cropped, decode
 from .pictures.entry import Entry, Item
+from .pictures.extras import EXTRA, needs_extra
 from .pictures.finder import Finder
 from .pictures.manifest import column_of
 from .pictures.source import Source, digest
@@ -24,6 +25,7 @@ from .search.plan import check_options
 from .settings import Settings
 
 __all__ = [
+    "EXTRA",
     "Box",
     "Decoded",
     "DescribedItem",
@@ -45,6 +47,7 @@ __all__ = [
     "default_label",
     "described_item",
     "features_of",
+    "needs_extra",
     "parallel_map",
     "single_threaded_libraries",
     "survey",

@@ -16,7 +16,8 @@ from .output import say
 _MODULES = {
     "ingest": ("ingest", "consolidate"),
     "query": ("query",),
-    "compare": ("compare", "duplicates"),
+    "compare": ("compare",),
+    "duplicates": ("duplicates", "similar"),
     "features": ("features",),
     "pictures": ("remove", "relabel", "list_", "info"),
     "maintenance": ("check", "rebuild", "copy", "migrate"),

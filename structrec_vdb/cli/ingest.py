@@ -10,7 +10,7 @@ from ..database import WAIT
 from ..errors import InputError
 from ..results import Ingested, Outcome, Picture
 from ..settings import Cluster, LabelRule, Settings, parse_pairs, parse_region
-from ..standalone import Finder, Request, survey
+from ..standalone import EXTRA, Finder, Request, needs_extra, survey
 from ..text import counted, size_of
 from . import options as o
 from .output import ask, describe_loss, say, show, show_json
@@ -147,7 +147,9 @@ def _report(outcome: Outcome) -> None:
 
 def _unsupported(counts: dict[str, int]) -> str:
     listed = ", ".join(f"{count:,} {suffix}" for suffix, count in sorted(counts.items()))
-    return f" (passed over, as their types cannot be decoded: {listed})" if counts else ""
+    readable = [suffix for suffix in sorted(counts) if needs_extra(suffix)]
+    cure = f"; {EXTRA} adds {', '.join(readable)}" if readable else ""
+    return f" (passed over, as their types cannot be decoded: {listed}{cure})" if counts else ""
 
 
 def _conclude(summary: Ingested, as_json: bool) -> None:

@@ -43,6 +43,10 @@ class Features:
     """The pixels, or a JPEG of them."""
     box: Sequence[float] = ()
     """For a stored picture, the x, y, width and height that they cover in its full-size pixels."""
+    page: int = 0
+    """Which page or frame of its file it is."""
+    others: Sequence["Features"] = ()
+    """The further pages by which a stored file is known."""
 
     @cached_property
     def pixels(self) -> Array:
@@ -59,7 +63,8 @@ class Features:
 
     def condensed(self, detector: Detector) -> "Features":
         """With descriptors that are quick to match, and good for nothing else."""
-        return replace(self, descriptors=detector.condensed(self.descriptors))
+        others = [each.condensed(detector) for each in self.others]
+        return replace(self, descriptors=detector.condensed(self.descriptors), others=others)
 
     def off_centre(self, points: Array) -> Array:
         """How far points are from the picture's centre: 0.5 at the middle of each edge."""

@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 
 from ..arrays import unit
-from ..pictures.decode import decode, resized
+from ..pictures.decode import Decoded, decode, decode_pages, resized
+from ..pictures.pages import KEY_PAGES
 from ..pictures.source import Source
 from ..settings import Settings
 from .detectors import DETECTORS, Detector
@@ -23,11 +24,25 @@ THUMBNAIL_QUALITY = 70
 
 def describe(source: Source, digest: str, settings: Settings, region: Sequence[float] | None = None) -> Packed:
     """The point of the `features` collection for a picture with this digest, or for a region of it."""
-    decoded, detector = decode(source, settings.size, region or None), DETECTORS[settings.detector]
+    first, *others = decode_pages(source, settings.size, region or None, 1 if region else KEY_PAGES)
+    packed = _described(first, settings) | {"digest": digest, "by": recipe(settings)}
+    rare = {
+        "box": region and [round(value, 2) for value in first.box],
+        "pages": first.pages > 1 and first.pages,
+        "others": [_described(each, settings) for each in others],
+        "master": first.master,
+    }
+    return packed | {name: value for name, value in rare.items() if value}
+
+
+def _described(decoded: Decoded, settings: Settings) -> Packed:
+    detector, box = DETECTORS[settings.detector], (max(1, round(decoded.box[2])), max(1, round(decoded.box[3])))
     features = extract(decoded.at(settings.size), detector, settings.features, settings.selection)
-    packed = pack(features, detector, (max(1, round(decoded.box[2])), max(1, round(decoded.box[3]))))
-    packed |= {"digest": digest, "full_size": list(decoded.full_size), "by": recipe(settings)}
-    return packed | ({"box": [round(value, 2) for value in decoded.box]} if region else {})
+    packed = pack(features, detector, box) | {"full_size": list(decoded.full_size)}
+    if decoded.opacity is not None:
+        _, png = cv2.imencode(".png", resized(decoded.opacity, min(features.size, box)))
+        packed["opacity"] = b64encode(png.tobytes()).decode()
+    return packed | ({"page": decoded.page} if decoded.page else {})
 
 
 def describe_stored(packed: Packed, before: Settings, settings: Settings) -> Packed:
@@ -39,11 +54,9 @@ def describe_stored(packed: Packed, before: Settings, settings: Settings) -> Pac
     if recipe(before) == recipe(settings) or (halved and only_larger):
         return packed | {"by": recipe(settings)}
     features = extract(decoded.at(settings.size), detector, settings.features, settings.selection)
-    return (
-        packed
-        | pack(features, detector, decoded.full_size)
-        | {"thumbnail": packed["thumbnail"], "by": recipe(settings)}
-    )
+    others = {"others": [describe_stored(each, before, settings) for each in packed.get("others", ())]}
+    kept = {"thumbnail": packed["thumbnail"], "by": recipe(settings)}
+    return packed | pack(features, detector, decoded.full_size) | kept | (others if others["others"] else {})
 
 
 def recipe(settings: Settings) -> str:
@@ -85,12 +98,26 @@ def unpack(packed: Packed, detector: Detector) -> Features:
         descriptors = detector.unpacked(rows.reshape(len(points), -1))
     colours = unit(np.frombuffer(b64decode(packed["colours"]), np.uint8).astype(np.float32))
     box = packed.get("box") or (0, 0, *packed["full_size"])
-    return Features(points, frames, descriptors, (width, height), colours, thumbnail(packed), box)
+    page, others = packed.get("page", 0), [unpack(each, detector) for each in packed.get("others", ())]
+    return Features(points, frames, descriptors, (width, height), colours, thumbnail(packed), box, page, others)
 
 
 def thumbnail(packed: Packed) -> bytes:
     """The picture as a small JPEG."""
     return b64decode(packed["thumbnail"])
+
+
+def stored_pages(packed: Packed) -> list[Decoded]:
+    """The stored pixels of the main page, and of any others."""
+
+    def decoded(page: Packed) -> Decoded:
+        pixels = cv2.imdecode(np.frombuffer(thumbnail(page), np.uint8), cv2.IMREAD_COLOR_RGB)
+        png = np.frombuffer(b64decode(page.get("opacity", "")), np.uint8)
+        opacity = cv2.imdecode(png, cv2.IMREAD_GRAYSCALE) if len(png) else None
+        (width, height), facts = page["full_size"], (page.get("page", 0), packed.get("pages", 1), "master" in packed)
+        return Decoded(np.asarray(pixels), (width, height), page.get("box", (0, 0, width, height)), opacity, *facts)
+
+    return [decoded(page) for page in (packed, *packed.get("others", ()))]
 
 
 _DIAMETERS = np.exp2(np.arange(256, dtype=np.float32) / STEPS_AN_OCTAVE)

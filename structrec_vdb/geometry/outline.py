@@ -101,5 +101,17 @@ def within(polygon: Array, points: Array) -> Array:
     return np.asarray((sides >= 0).all(axis=1) | (sides <= 0).all(axis=1))
 
 
+def patches(mask: Array, least: float = 0, most: int = 12) -> list[Array]:
+    """The outlines of the largest patches in a map that is 0 elsewhere, of at least this area."""
+    found, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    largest = [each for each in sorted(found, key=cv2.contourArea, reverse=True) if cv2.contourArea(each) >= least]
+    return [cv2.approxPolyDP(each, 1, True)[:, 0] @ np.array([1, 1j]) + 0.5 + 0.5j for each in largest[:most]]
+
+
+def rounded(points: Array) -> list[tuple[float, float]]:
+    """Points as results have them."""
+    return [(round(point.real, 1), round(point.imag, 1)) for point in points.tolist()]
+
+
 def _contour(polygon: Array) -> Array:
     return np.column_stack([polygon.real, polygon.imag]).astype(np.float32)

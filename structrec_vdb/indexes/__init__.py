@@ -2,8 +2,9 @@
 
 from .parts.index import PartsIndex
 from .protocol import Index
+from .signatures.index import SignaturesIndex
 from .things.index import ThingsIndex
 from .words.index import WordsIndex
 
-INDEXES: list[Index] = [WordsIndex(), PartsIndex(), ThingsIndex()]
+INDEXES: list[Index] = [WordsIndex(), PartsIndex(), ThingsIndex(), SignaturesIndex()]
 """Cheapest to search first."""

@@ -187,7 +187,7 @@ class Changes:
         if not packed or packed["count"] >= min(FEW_FEATURES, self.repository.settings.features or FEW_FEATURES):
             return None
         cause = "it is too small or narrow" if min(packed["full_size"]) < 32 else "it has too little texture"
-        return f"will not be recognised well: {cause} ({packed['count']} features)"
+        return f"will not be recognised well, except in its copies: {cause} ({packed['count']} features)"
 
 
 class DryChanges(Changes):

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Sequence
 
-from ..errors import NotFoundError
+from ..errors import NotFoundError, UsageError
 from ..indexes.pending import apply_pending
 from ..pictures.source import absolute
 from ..repository.records import Record, at, below, conditions, tag
@@ -27,6 +27,15 @@ def select(repository: Repository, names: Sequence[Name], where: Where) -> Itera
             raise NotFoundError(f"no picture has the id or path {os.fspath(name)!r}")
         found |= records
     return [record for record in found.values() if record.passes(conditions(where))]
+
+
+def select_one(repository: Repository, name: Name) -> tuple[Record, str | None]:
+    """The picture with this id or path, and the file if it was named by that."""
+    records = [record for record in select(repository, [name], {}) if record.is_searchable]
+    for record in records:
+        if record.id == name or str(absolute(name)) in record.files:
+            return record, None if record.id == name else str(absolute(name))
+    raise (UsageError if records else NotFoundError)(f"{os.fspath(name)!r} is not the id or file of one picture")
 
 
 def remove(repository: Repository, records: Sequence[Record], progress: Progress) -> None:

@@ -11,6 +11,7 @@ from ..errors import InputError, UsageError
 from ..features.packing import thumbnail
 from ..pictures.decode import decode, resized
 from ..pictures.entry import Entry, Item
+from ..pictures.extras import RAW_SUFFIXES
 from ..pictures.finder import Finder
 from ..pictures.source import Source, digest
 from ..repository.records import Record, at, below, having, key, tag
@@ -75,10 +76,16 @@ class NameClashes:
         for item, path, label in named:
             if (path, None) in filed or (path, label) in filed:
                 continue
-            if (first := self._first.setdefault(label, path)) != path and _differ(item.picture, first):
+            first = self._first.setdefault(label, path)
+            if first != path and not _one_shot(first, path) and _differ(item.picture, first):
                 raise _clash(label, first, path)
             stored = namesakes.get(label)
-            if repository and stored and stored.path and not _superseded(stored.path, path):
+            if (
+                repository
+                and stored
+                and stored.path
+                and not (_superseded(stored.path, path) or _one_shot(stored.path, path))
+            ):
                 for packed in repository.packed([stored.serial]).values():
                     if _differ(item.picture, thumbnail(packed), stored.digest):
                         raise _clash(label, stored.path, path)
@@ -103,6 +110,11 @@ class NameClashes:
 def _superseded(old: str, new: str) -> bool:
     """Whether a file has taken the place of its namesake, as `a.png` does when `a.jpg` is deleted."""
     return Path(old).parent == Path(new).parent and not os.path.lexists(old)
+
+
+def _one_shot(a: str, b: str) -> bool:
+    """Whether two namesakes are a RAW file and the picture that was developed from it, which may look otherwise."""
+    return Path(a).parent == Path(b).parent and sum(Path(each).suffix.lower() in RAW_SUFFIXES for each in (a, b)) == 1
 
 
 def _differ(a: Source, b: Source, digest_of_b: str | None = None) -> bool:

@@ -2,10 +2,11 @@
 
 import math
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 
 import cv2
 import numpy as np
@@ -14,7 +15,9 @@ from PIL import Image, ImageOps
 from ..arrays import Array, Box
 from ..errors import InputError
 from ..runtime.workers import NeedsParentError, WorkerDiedError, WorkerPool, in_worker
-from .formats import Header, eight_bits, from_array, is_negative, orientation, read_header
+from .formats import is_negative, orientation, read_header
+from .header import Header, eight_bits, from_array
+from .pages import key_pages
 from .source import TRANSPOSITIONS, Source, explained, opened
 
 MAX_PIXELS = 260_000_000  # above the 200 megapixels of the largest phone cameras
@@ -35,6 +38,13 @@ class Decoded:
     """The width and height of the whole upright picture."""
     box: Box
     """The x, y, width and height that `pixels` covers, in full-size pixels."""
+    opacity: Array | None = None
+    """(height, width) uint8, if any of it is transparent. `pixels` then show it on black or white."""
+    page: int = 0
+    """Which of the file's `pages` it is, counted from 0. An animation's frames are pages too."""
+    pages: int = 1
+    master: bool = False
+    """See `Header`."""
 
     @property
     def resolution(self) -> float:
@@ -69,14 +79,24 @@ def resized(pixels: Array, size: tuple[int, int]) -> Array:
     return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA if size[0] < pixels.shape[1] else cv2.INTER_CUBIC)
 
 
-def decode(source: Source, size: int, region: Sequence[float] | None = None) -> Decoded:
-    """Decode a picture, or a region of it, with just enough pixels for analysis at `size`."""
+def decode(source: Source, size: int, region: Sequence[float] | None = None, page: int | None = None) -> Decoded:
+    """Decode a picture, or a region of it, with just enough pixels for analysis at `size`.
+
+    Of several pages it takes the given one, or else the one that stands for the file best.
+    """
+    return decode_pages(source, size, region, 1, page)[0]
+
+
+def decode_pages(
+    source: Source, size: int, region: Sequence[float] | None, most: int, page: int | None = None
+) -> list[Decoded]:
+    """Like `decode`, for the `most` pages that stand for the file best."""
     if region and min(region[2:]) < 1:
         raise InputError("the region must be at least one pixel wide and high")
     if isinstance(source, Image.Image | np.ndarray):
         with explained():
             image = source if isinstance(source, Image.Image) else from_array(source)
-            return _decoded(Header(image.size, lambda: image), size, region)
+            return [_decoded(Header(image.size, lambda: image), size, region)]
     with opened(source) as stream:
         header = read_header(stream)
         _check_size(*header.size, stated=True)
@@ -86,21 +106,39 @@ def decode(source: Source, size: int, region: Sequence[float] | None = None) -> 
         huge = pixels > HUGE_PIXELS and not (header.scalable and not region)
         if huge and in_worker():
             raise NeedsParentError
+        wanted = size, region, most, page
         with _one_at_a_time if huge else nullcontext():
-            return _decoded_apart(source, size, region) if guarded else _decoded(header, size, region)
+            return _apart(partial(_from_file, source, *wanted)) if guarded else _chosen(header, *wanted)
 
 
-def _decoded_apart(source: Source, size: int, region: Sequence[float] | None) -> Decoded:
+def every_page(source: Source, size: int) -> Iterator[Decoded]:
+    """All pages in their order."""
+    with opened(source) as stream:
+        header = read_header(stream)
+        yield from (_decoded(each, size, None) for each in header.pages() or [header])
+
+
+def _apart(job: Callable[[], list[Decoded]]) -> list[Decoded]:
     with closing(WorkerPool()) as pool:
         try:
-            return pool.run(partial(_decoded_file, source, size, region))
+            return pool.run(job)
         except WorkerDiedError:
             raise InputError(CRASHED) from None
 
 
-def _decoded_file(source: Source, size: int, region: Sequence[float] | None) -> Decoded:
+def _from_file(source: Source, size: int, region: Sequence[float] | None, most: int, page: int | None) -> list[Decoded]:
     with opened(source) as stream:
-        return _decoded(read_header(stream), size, region)
+        return _chosen(read_header(stream), size, region, most, page)
+
+
+def _chosen(header: Header, size: int, region: Sequence[float] | None, most: int, page: int | None) -> list[Decoded]:
+    if len(pages := header.pages()) < 2:
+        return [_decoded(header, size, region)]
+
+    def read(number: int) -> Decoded:
+        return replace(_decoded(pages[number], size, region), page=number, pages=len(pages), master=header.master)
+
+    return list(islice(key_pages(header, len(pages), read), most)) if page is None else [read(page)]
 
 
 def _check_size(width: int, height: int, stated: bool = False) -> None:
@@ -111,6 +149,7 @@ def _check_size(width: int, height: int, stated: bool = False) -> None:
 
 
 def _decoded(header: Header, size: int, region: Sequence[float] | None) -> Decoded:
+    _check_size(*header.size, stated=True)
     image = header.open()
     width, height = image.size
     _check_size(width, height)
@@ -120,30 +159,35 @@ def _decoded(header: Header, size: int, region: Sequence[float] | None) -> Decod
         # A reduced decoding that falls a tenth short loses nothing that the features see.
         image.draft(None, (math.ceil(width * factor * 0.9), math.ceil(height * factor * 0.9)))
     image.load()
-    small = _visible(image, max(1, int(image.width / (width * factor) / 2)))
+    small = _reduced_picture(image, max(1, int(image.width / (width * factor) / 2)))
     if (turned := orientation(image)) > 1:
         small = small.transpose(TRANSPOSITIONS[turned])
         width, height = (height, width) if turned > 4 else (width, height)
-    whole = Decoded(np.asarray(small), (width, height), (0, 0, width, height))
+    pixels, opacity = _visible(small)
+    whole = Decoded(pixels, (width, height), (0, 0, width, height), opacity, master=header.master)
     return cropped(whole, region) if region else whole
 
 
-def _visible(image: Image.Image, reduction: int) -> Image.Image:
-    """RGB, `reduction` times smaller, with transparency over the background that shows the content."""
+def _reduced_picture(image: Image.Image, reduction: int) -> Image.Image:
+    """Grey, RGB or RGBA, and `reduction` times smaller."""
     deep, negative = image.mode.startswith(("I", "F")), is_negative(image)
     mode = "F" if deep else "RGBA" if image.has_transparency_data else "L" if image.mode in ("1", "L") else "RGB"
     image = _reduced(image, mode, reduction)
     if deep:
         image = Image.fromarray(eight_bits(np.asarray(image)))
         image = ImageOps.invert(image) if negative else image
-    if mode == "RGBA":
-        alpha = image.getchannel("A")
-        shades = np.array(image.convert("L").histogram(alpha.point(lambda value: 255 * (value > 127))))
-        pale = shades[215:].sum() > 0.9 * shades.sum()
-        background = Image.new("RGB", image.size, "black" if pale else "white")
-        background.paste(image, mask=alpha)
-        return background
-    return image if mode == "RGB" else image.convert("RGB")
+    return image
+
+
+def _visible(image: Image.Image) -> tuple[Array, Array | None]:
+    """RGB, with transparency over the background that shows the content, and the opacity if there is any such."""
+    if image.mode != "RGBA" or (alpha := image.getchannel("A")).getextrema()[0] == 255:
+        return np.asarray(image if image.mode == "RGB" else image.convert("RGB")), None
+    shades = np.array(image.convert("L").histogram(alpha.point(lambda value: 255 * (value > 127))))
+    pale = shades[215:].sum() > 0.9 * shades.sum()
+    background = Image.new("RGB", image.size, "black" if pale else "white")
+    background.paste(image, mask=alpha)
+    return np.asarray(background), np.asarray(alpha)
 
 
 def _reduced(image: Image.Image, mode: str, reduction: int) -> Image.Image:
@@ -175,4 +219,4 @@ def cropped(whole: Decoded, region: Sequence[float]) -> Decoded:
     column, row = int(max(x, 0) * across), int(max(y, 0) * down)
     pixels = whole.pixels[row : math.ceil(min(y + h, height) * down), column : math.ceil(min(x + w, width) * across)]
     box = (left + column / across, top + row / down, pixels.shape[1] / across, pixels.shape[0] / down)
-    return Decoded(np.ascontiguousarray(pixels), whole.full_size, box)
+    return replace(whole, pixels=np.ascontiguousarray(pixels), box=box, opacity=None)

@@ -10,6 +10,7 @@ from pathlib import Path
 from ..errors import InputError
 from . import manifest
 from .entry import Entry
+from .extras import LIBRARIES, needs_extra
 from .formats import read_header
 from .source import absolute, opened
 
@@ -26,7 +27,8 @@ def _suffixes(names: str) -> frozenset[str]:
 PICTURES = _suffixes(
     "jpg jpeg jpe jfif mpo png webp tif tiff bmp gif pnm pbm pgm ppm jp2 j2k jpx avif heic heif hif tga ico qoi"
 )
-UNSUPPORTED = _suffixes("3fr arw cr2 cr3 crw dng erf iiq nef nrw orf pef raf raw rw2 srw x3f eps exr jxl psd svg xcf")
+UNSUPPORTED = _suffixes("eps exr psd svg xcf")
+PASSED_OVER = _suffixes("raw pdf zip rar 7z tar tgz gz bz2 xz zst cbz cbr")
 # Thumbnail caches and recycle bins of NAS systems, Windows and macOS. Names that start with a dot go too.
 JUNK = frozenset(
     {"@eadir", "@recycle", "@recently-snapshot", "#recycle", "#snapshot", "$recycle.bin", "recycler", "__macosx"}
@@ -84,8 +86,12 @@ class Finder:
                     yield from self._walk(given, root, relative, seen | {real})
             elif suffix in UNSUPPORTED:
                 self.unsupported[suffix] += 1
-            elif suffix in PICTURES or _is_picture(given / relative):
+            elif (
+                suffix in PICTURES or (suffix in LIBRARIES and not needs_extra(suffix)) or _is_picture(given / relative)
+            ):
                 yield Entry(given / relative, found_at=root / relative, root=root)
+            elif suffix in PASSED_OVER or suffix in LIBRARIES:
+                self.unsupported[suffix] += 1
 
     def _excluded(self, relative: Path) -> bool:
         names = (relative.as_posix(), *relative.parts)

@@ -3,23 +3,25 @@
 import io
 import re
 import struct
-from collections.abc import Callable
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from importlib import import_module
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO
 
 import cv2
 import numpy as np
 from PIL import ExifTags, Image
 
-from ..arrays import Array
 from ..errors import InputError
+from .extras import camera_raw, jpeg_xl
+from .header import Header, eight_bits, from_array
 
 WHITE_IS_ZERO = "white_is_zero"
 """The key in an image's `info` that stands in for a TIFF's tag."""
 
 _TAG = ExifTags.Base
+_LAYERS = 37724  # the TIFF tag in which Photoshop keeps them
 # Pillow's plugin, and how its files start. Formats such as EPS, whose decoding starts another program, are left out.
 _PLUGINS = {
     "Png": rb"\x89PNG",
@@ -34,26 +36,18 @@ _PLUGINS = {
     "Qoi": rb"qoif",
     "Tga": rb".[\0\x01][\x01-\x03\x09-\x0b]",
 }
+_ANIMATED = ("Png", "Gif", "WebP", "Avif")
+_JPEG_XL = rb"\xff\x0a|\0\0\0\x0cJXL "
 _RAW = rb"II\*\0....CR|II[RU]|MMOR|FUJIFILMCCD|....ftypcrx |II\x1a\0\0\0HEAPCCDR|FOVb"
 _UNREAD = {
     "a PDF document": rb"%PDF",
     "a PostScript file": rb"%!PS|\xc5\xd0\xd3\xc6",
     "an archive": rb"PK\x03\x04|Rar!|7z\xbc\xaf|\x1f\x8b",
-    "a JPEG XL picture": rb"\xff\x0a|\0\0\0\x0cJXL ",
     "an OpenEXR picture": rb"v/1\x01",
     "a GIMP picture": rb"gimp xcf",
     "an SVG drawing": rb"\s*(<\?xml.*)?<svg",
     "a video": rb"....ftyp(isom|mp4|qt|M4V|3gp)|\x1a\x45\xdf\xa3|RIFF....AVI ",
 }
-
-
-class Header(NamedTuple):
-    """A file whose pixels are not decoded yet."""
-
-    size: tuple[int, int]
-    open: Callable[[], Image.Image]
-    scalable: bool = False
-    """Whether it can be decoded straight to a smaller size."""
 
 
 def read_header(stream: BinaryIO) -> Header:
@@ -67,39 +61,23 @@ def read_header(stream: BinaryIO) -> Header:
     if starts(rb"\xff\xd8\xff"):
         return Header(_jpeg_size(stream), partial(_with_plugin, "Jpeg", stream), scalable=True)
     if starts(_RAW):
-        return _raw(stream)
+        return camera_raw(stream)
+    if starts(_JPEG_XL):
+        return jpeg_xl(stream)
     if starts(rb"II[*+]\0|MM\0[*+]"):
         return _tiff(stream)
     for plugin in (plugin for plugin, pattern in _PLUGINS.items() if starts(pattern)):
         with suppress(SyntaxError, IndexError, TypeError, struct.error):  # how Pillow says "not mine"
-            return _opened(_png(stream) if plugin == "Png" else _with_plugin(plugin, stream))
+            image = _png(stream) if plugin == "Png" else _with_plugin(plugin, stream)
+            return _with_frames(image, True) if plugin in _ANIMATED else _opened(image)._replace(master=plugin == "Psd")
     if starts(rb"....ftyp"):
         from pillow_heif import HeifImageFile  # slow to import, so only for the files that need it
 
         with suppress(SyntaxError):
-            return _opened(HeifImageFile(stream))  # type: ignore[no-untyped-call]
+            return _with_frames(HeifImageFile(stream), False)  # type: ignore[no-untyped-call]
     for kind in (kind for kind, pattern in _UNREAD.items() if starts(pattern)):
         raise InputError(f"it is {kind}, a type that is not read; convert it to JPEG or PNG")
     raise InputError("not a picture in a known format, or its header is damaged")
-
-
-def from_array(array: Array) -> Image.Image:
-    """A grey, RGB or RGBA array as an image."""
-    if array.ndim == 3 and array.shape[2] == 1:
-        array = array[..., 0]
-    if array.dtype.kind not in "buif" or not (array.ndim == 2 or (array.ndim == 3 and array.shape[2] in (3, 4))):
-        raise InputError(f"an array must be grey, RGB or RGBA numbers, not {array.dtype} of shape {array.shape}")
-    if array.dtype != np.uint8 and array.shape[2:] == (4,):  # opacity has a range of its own
-        array = np.dstack([eight_bits(array[..., :3]), eight_bits(array[..., 3])])
-    return Image.fromarray(array if array.dtype == np.uint8 else eight_bits(array))
-
-
-def eight_bits(values: Array) -> Array:
-    """Stretch deep or float pixels to 8 bits, since files do not say how much of their range they use."""
-    values = np.nan_to_num(values.astype(np.float32), copy=False, posinf=0, neginf=0)
-    values -= values.min(initial=0)
-    values *= 255 / (values.max(initial=0) or 1)
-    return np.rint(values, out=values).astype(np.uint8)
 
 
 def orientation(image: Image.Image) -> int:
@@ -119,6 +97,20 @@ def is_negative(image: Image.Image) -> bool:
 
 def _opened(image: Image.Image) -> Header:
     return Header(image.size, lambda: image)
+
+
+def _with_frames(image: Image.Image, animated: bool) -> Header:
+    first = image.tell()  # a HEIC names its main picture
+
+    def frame(number: int) -> Image.Image:
+        image.seek(number)
+        return image
+
+    def pages() -> list[Header]:
+        numbers = [first, *(number for number in range(getattr(image, "n_frames", 1)) if number != first)]
+        return [Header(image.size, partial(frame, number)) for number in numbers]
+
+    return Header(image.size, partial(frame, first), pages=pages, animated=animated)
 
 
 def _with_plugin(plugin: str, stream: BinaryIO) -> Image.Image:
@@ -157,20 +149,32 @@ def _read(stream: BinaryIO, at: int, length: int) -> bytes:
 
 
 def _tiff(stream: BinaryIO) -> Header:
-    from PIL.TiffImagePlugin import ImageFileDirectory_v2
+    def header(number: int, tags: dict[int, Any]) -> Header:
+        return Header((tags[_TAG.ImageWidth], tags[_TAG.ImageLength]), partial(_open_tiff, stream, number, tags))
 
-    start = stream.read(16)
-    tags = ImageFileDirectory_v2(start if b"+" in start[2:4] else start[:8])
-    for page in range(8):  # a thumbnail may come before the picture
-        stream.seek(tags.next)
-        tags.load(stream)
+    def pages() -> list[Header]:
+        listed = enumerate(_directories(stream))
+        return [header(n, tags) for n, tags in listed if not tags.get(_TAG.NewSubfileType, 0) & 5]  # thumbnails, masks
+
+    for number, tags in enumerate(_directories(stream)):  # a thumbnail may come before the picture
         reduced = tags.get(_TAG.NewSubfileType, 0) & 1
         if _TAG.DNGVersion in tags or (reduced and _TAG.SubIFDs in tags) or tags.get(262) in (32803, 34892):
-            return _raw(stream)
-        if not reduced or not tags.next:
-            size = tags[_TAG.ImageWidth], tags[_TAG.ImageLength]
-            return Header(size, partial(_open_tiff, stream, page, dict(tags)))
-    raise InputError("it is a TIFF that holds only thumbnails")
+            return camera_raw(stream)
+        if not reduced:
+            return header(number, tags)._replace(pages=pages, master=_LAYERS in tags)
+    return header(number, tags)
+
+
+def _directories(stream: BinaryIO) -> Iterator[dict[int, Any]]:
+    """The tags of each picture in a TIFF."""
+    from PIL.TiffImagePlugin import ImageFileDirectory_v2
+
+    start = _read(stream, 0, 16)
+    tags, seen = ImageFileDirectory_v2(start if b"+" in start[2:4] else start[:8]), set()
+    while tags.next not in seen:
+        seen |= {0, stream.seek(tags.next)}
+        tags.load(stream)
+        yield dict(tags)
 
 
 def _open_tiff(stream: BinaryIO, page: int, tags: dict[int, object]) -> Image.Image:
@@ -187,21 +191,3 @@ def _open_tiff(stream: BinaryIO, page: int, tags: dict[int, object]) -> Image.Im
     pixels = pages[0] if pages[0].ndim == 2 else pages[0][..., [2, 1, 0, 3][: pages[0].shape[2]]]
     inverted = tags.get(_TAG.PhotometricInterpretation) == 0 and pixels.dtype != np.uint8
     return from_array(255 - eight_bits(pixels) if inverted else pixels)
-
-
-def _raw(stream: BinaryIO) -> Header:
-    try:
-        import rawpy
-    except ModuleNotFoundError:
-        raise InputError("it is a camera RAW file, which needs an extra: pip install '.[formats]'") from None
-    stream.seek(0)
-    try:
-        raw = rawpy.imread(stream)
-    except rawpy.LibRawError:
-        raise InputError("it is a camera RAW file of a kind that LibRaw does not read") from None
-
-    def develop() -> Image.Image:
-        with raw:
-            return Image.fromarray(raw.postprocess(use_camera_wb=True))
-
-    return Header((raw.sizes.width, raw.sizes.height), develop)

@@ -16,7 +16,8 @@ from ..arrays import Array
 from ..errors import InputError, StructrecError
 from ..runtime.workers import AHEAD_BYTES, NeedsParentError
 from ..text import size_of
-from .formats import WHITE_IS_ZERO, from_array, is_negative, orientation
+from .formats import WHITE_IS_ZERO, is_negative, orientation
+from .header import from_array
 
 MAX_BYTES = 2_000_000_000  # room for the largest picture as a 16-bit TIFF
 

@@ -29,7 +29,7 @@ def draw_answer(source: Source, answer: Answer, lookup: Lookup) -> Image.Image:
     """The photo beside the matched pictures, with outlines and matching points, or with where the nearest differs."""
     if answer.objects:
         return draw_objects(source, answer, lookup)
-    photo, matches = preview(source, (2 * HEIGHT, HEIGHT)), shown_matches(answer)
+    photo, matches = preview(source, (2 * HEIGHT, HEIGHT), page=answer.page), shown_matches(answer)
     scale, unknown = photo.width / (answer.size or photo.size)[0], not answer.label
     for number, match in enumerate(matches):
         for shape in filter(None, [match.thing or match.outline]):
@@ -38,7 +38,10 @@ def draw_answer(source: Source, answer: Answer, lookup: Lookup) -> Image.Image:
             draw_outline(photo, np.array(shape) * scale, DIFFERS, filled=True)
     beside = [(match, *lookup(match.id)) for match in matches[: len(COLOURS)]]
     slot = (HEIGHT + MARGIN) // max(1, len(beside))
-    previews = [enrolled_preview(picture, thumbnail, (HEIGHT, slot - MARGIN)) for _, picture, thumbnail in beside]
+    previews = [
+        enrolled_preview(picture, thumbnail, (HEIGHT, slot - MARGIN), match.page)
+        for match, picture, thumbnail in beside
+    ]
     width = photo.width + max((MARGIN + image.width for image in previews), default=0)
     canvas = Image.new("RGB", (width, HEIGHT if beside else photo.height), PAPER)
     canvas.paste(photo)

@@ -23,7 +23,10 @@ def draw_objects(source: Source, answer: Answer, lookup: Lookup) -> Image.Image:
     shapes = [np.array(match.thing or match.outline) for match in answer.objects]
     usual = np.median([np.ptp(shape, axis=0).min() for shape in shapes])
     side = round(np.clip(THING / usual * max(answer.size), *SIDES))
-    photo, numbers = preview(source, (side, side)), {label: number for number, label in enumerate(answer.counts)}
+    photo, numbers = (
+        preview(source, (side, side), page=answer.page),
+        {label: number for number, label in enumerate(answer.counts)},
+    )
     scale = photo.width / answer.size[0]
     for match, shape in zip(answer.objects, shapes, strict=True):
         draw_outline(photo, shape * scale, colour_of(numbers[match.label]))

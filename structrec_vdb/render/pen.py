@@ -21,18 +21,20 @@ Lookup = Callable[[str], tuple[Picture, bytes]]
 """An enrolled picture and its stored thumbnail, by id."""
 
 
-def preview(source: Source, size: tuple[int, int], region: list[int] | None = None) -> Image.Image:
+def preview(
+    source: Source, size: tuple[int, int], region: list[int] | None = None, page: int | None = None
+) -> Image.Image:
     """A picture, upright and scaled to fit `size`."""
-    image = Image.fromarray(decode(source, max(size), region).pixels)
+    image = Image.fromarray(decode(source, max(size), region, page).pixels)
     factor = min(size[0] / image.width, size[1] / image.height)
     return image.resize((max(1, round(image.width * factor)), max(1, round(image.height * factor))))
 
 
-def enrolled_preview(picture: Picture, thumbnail: bytes, size: tuple[int, int]) -> Image.Image:
+def enrolled_preview(picture: Picture, thumbnail: bytes, size: tuple[int, int], page: int | None = None) -> Image.Image:
     """An enrolled picture or region from its file, or from its thumbnail where that is missing."""
     for path in picture.paths:
         try:
-            return preview(path, size, picture.region)
+            return preview(path, size, picture.region, page)
         except InputError:
             continue
     return preview(thumbnail, size)

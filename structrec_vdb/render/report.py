@@ -6,13 +6,18 @@ from contextlib import contextmanager
 from html import escape
 from pathlib import Path
 
+import cv2
+import numpy as np
 from PIL import Image
 
-from ..results import Answer, Duplicates
+from ..results import Answer, Duplicates, Related
 from ..standalone import Source
-from ..text import counted, readable, summary
+from ..text import counted, readable, size_of, summary
 from .drawing import draw_answer, jpeg, shown_matches
-from .pen import Lookup, enrolled_preview
+from .pen import COLOURS, DIFFERS, Lookup, draw_outline, enrolled_preview
+
+PAIRED = 480  # pixels
+MAX_PAIRS = 20  # a group's further pictures are only named
 
 HEAD = """<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width,initial-scale=1">
@@ -26,6 +31,7 @@ th, td { text-align: left; padding-right: 1.5rem }
 img { max-width: 100%; max-height: 40rem; border-radius: 6px }
 div { display: flex; flex-wrap: wrap; gap: 1rem; margin-top: .8rem }
 figure { margin: 0; width: 11rem; font-size: .85rem } figure img { display: block; max-height: 11rem }
+.wide { width: min(30rem, 47%) } .wide img { max-height: 22rem }
 </style>
 """
 
@@ -61,10 +67,45 @@ def answer_section(source: Source, answer: Answer, lookup: Lookup) -> str:
 
 
 def duplicates_section(number: int, group: Duplicates, lookup: Lookup) -> str:
-    """One group of copies."""
-    figures = (_figure(lookup, p.id, [p.label, f"{p.width}×{p.height}", *p.paths]) for p in group.pictures)
-    files = sum(max(1, len(picture.paths)) for picture in group.pictures)
-    return f"<section><h2>Group {number}: {counted(files, 'picture')}</h2><div>{''.join(figures)}</div></section>\n"
+    """One group, with each picture beside the one to keep. A crop's place and an edit's changes are marked."""
+    first, *others = group.pictures
+    kept = _whole(first, lookup)
+    pairs = [_beside(kept, first, each, _whole(each, lookup)) for each in others[:MAX_PAIRS]]
+    rest = [f"<p>{_facts(each)}</p>" for each in others[MAX_PAIRS:]]
+    alone = "" if others else f"<div>{_related(kept, first)}</div>"
+    files = counted(sum(max(1, len(picture.files)) for picture in group.pictures), "picture")
+    return f"<section><h2>Group {number}: {files}</h2>{alone}{''.join(pairs + rest)}</section>\n"
+
+
+def _whole(picture: Related, lookup: Lookup) -> Image.Image:
+    return enrolled_preview(picture.model_copy(update={"region": None}), lookup(picture.id)[1], (PAIRED, PAIRED))
+
+
+def _beside(kept: Image.Image, first: Related, other: Related, image: Image.Image) -> str:
+    kept = kept.copy()
+    if other.outline:
+        outline = np.array(other.outline, np.float32) * kept.width / first.width
+        if other.relation == "crop":
+            draw_outline(kept, outline, COLOURS[0])
+        frame = np.array([(0, 0), (1, 0), (1, 1), (0, 1)], np.float32) * np.float32((other.width, other.height))
+        for shape in other.differences:
+            there = cv2.perspectiveTransform(np.array([shape]), cv2.getPerspectiveTransform(frame, outline))[0]
+            draw_outline(kept, there, DIFFERS, filled=True)
+            draw_outline(image, np.array(shape) * image.width / other.width, DIFFERS, filled=True)
+    return f"<div>{_related(kept, first)}{_related(image, other)}</div>"
+
+
+def _related(image: Image.Image, picture: Related) -> str:
+    return f'<figure class="wide">{_image(image, picture.label)}<figcaption>{_facts(picture)}</figcaption></figure>'
+
+
+def _facts(picture: Related) -> str:
+    heading = f"{picture.relation}, similarity {picture.similarity:.2f}" if picture.relation else "keep"
+    lines = [f"{picture.label} · {picture.width}×{picture.height}"]
+    for file in picture.files:
+        facts = [size_of(file.bytes), str(file.modified)[:10]] if file.bytes else ["missing"]
+        lines.append(" · ".join([file.path, *facts, *["identical"] * (file.relation != picture.relation)]))
+    return f"<b>{heading}</b><br>{'<br>'.join(map(_text, lines))}"
 
 
 def _counts(counts: dict[str, int]) -> str:

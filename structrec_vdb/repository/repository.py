@@ -52,7 +52,13 @@ class Cache:
 
 
 def _bytes_of(features: Features) -> int:
-    return features.descriptors.nbytes + len(features.picture) + 16 * len(features) + 4096
+    return (
+        features.descriptors.nbytes
+        + len(features.picture)
+        + 16 * len(features)
+        + 4096
+        + sum(map(_bytes_of, features.others))
+    )
 
 
 class Repository:

@@ -44,7 +44,7 @@ class Ranked(NamedTuple):
     def of(cls, judged: Judged) -> "Ranked":
         """A picture that was verified."""
         record, match = judged.candidate
-        return cls(record, max(0, judged.odds - LEAST_ODDS), confidence(judged.odds), match, judged.tied)
+        return cls(record, score_of(judged.odds), confidence(judged.odds), match, judged.tied)
 
     def public(self, search: Search) -> Match:
         """The form that users get."""
@@ -57,6 +57,11 @@ class Ranked(NamedTuple):
             metadata=self.record.metadata,
             **(self.match.placement(self.confidence >= search.min_confidence) if self.match else {}),
         )
+
+
+def score_of(odds: float) -> float:
+    """A verified picture's score, for its log odds."""
+    return max(0, odds - LEAST_ODDS)
 
 
 def judge_rounds(rounds: Sequence[Round], duels: Duels, aimed: bool = True) -> list[Judged]:

@@ -10,13 +10,12 @@ import numpy as np
 from ..arrays import Array
 from ..features.extract import Features
 from ..geometry.decision import RESEMBLING, log_odds
-from ..geometry.outline import area, hull, outline, project, scaling, shared_area
+from ..geometry.outline import area, hull, outline, patches, project, rounded, scaling, shared_area
 from ..geometry.verify import Verified
 from ..results import Outline
 from .picture import View
 
 SAME_PLACE = 0.5  # the share of the smaller outline that two matches of one place have in common
-MAX_DIFFERENCES = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +66,7 @@ class VerifiedMatch:
     def placement(self, accepted: bool) -> dict[str, Any]:
         """The fields of a result that say where. Only an accepted match has an outline."""
         fit, (left, top, wide, high) = self.verified.fit, self.reference.box
-        fields: dict[str, Any] = {"inliers": fit.inliers}
+        fields: dict[str, Any] = {"inliers": fit.inliers, "page": self.reference.page}
         if self.verified.cells is None or not (accepted or self.resembles):
             return fields
         to_reference = scaling(wide / self.reference.size[0], high / self.reference.size[1], left, top)
@@ -90,10 +89,8 @@ class VerifiedMatch:
         cells = self.verified.cells
         assert cells
         smooth = cv2.GaussianBlur(cv2.resize(cells.difference, None, fx=2, fy=2), (5, 5), 0)
-        patches, _ = cv2.findContours((smooth > 0.4).astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-        largest = [p for p in sorted(patches, key=cv2.contourArea, reverse=True) if cv2.contourArea(p) >= 6]
-        shapes = (cv2.approxPolyDP(patch, 1, True)[:, 0] @ np.array([1, 1j]) for patch in largest[:MAX_DIFFERENCES])
-        return [_listed(project(self.to_query @ cells.frame, (shape + 0.5 + 0.5j) / 2)) for shape in shapes]
+        to_query = self.to_query @ cells.frame
+        return [_listed(project(to_query, shape / 2)) for shape in patches((smooth > 0.4).astype(np.uint8), 6)]
 
 
 def same_place(a: VerifiedMatch, b: VerifiedMatch) -> bool:
@@ -102,4 +99,4 @@ def same_place(a: VerifiedMatch, b: VerifiedMatch) -> bool:
 
 
 def _listed(points: Array | None) -> Outline | None:
-    return None if points is None else [(round(point.real, 1), round(point.imag, 1)) for point in points.tolist()]
+    return None if points is None else rounded(points)

@@ -47,8 +47,10 @@ class View:
 class QueryPicture:
     """A picture to search with, which is decoded once for all sizes up to `largest`."""
 
-    def __init__(self, source: Source, settings: Settings, largest: int, region: Box | None = None) -> None:
-        self.source, self.settings, self.largest, self.region = source, settings, largest, region
+    def __init__(
+        self, source: Source, settings: Settings, largest: int, region: Box | None = None, page: int | None = None
+    ) -> None:
+        self.source, self.settings, self.largest, self.region, self._page = source, settings, largest, region, page
         self.detector = DETECTORS[settings.detector]
         self._whole: Decoded | None = None
 
@@ -73,11 +75,11 @@ class QueryPicture:
 
     def decode(self) -> Decoded:
         """Read the picture."""
-        return decode(self.source, self.largest, self.region)
+        return decode(self.source, self.largest, self.region, self._page)
 
     def decode_part(self, part: Box, size: int) -> Decoded:
         """Read a part of it, at more pixels than the `whole` has there."""
-        return decode(self.source, size, part)
+        return decode(self.source, size, part, self.whole.page)
 
     def describe(self, pixels: Array, usual: int) -> Features:
         """`usual` features for the usual area, unless the settings equalise them."""

@@ -3,13 +3,17 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from typing import Any
 
 from ..indexes.scope import Scope
+from ..pictures.decode import decode_pages
+from ..pictures.pages import KEY_PAGES
 from ..pictures.source import Source, path_of
 from ..repository.repository import Repository
 from ..results import Answer, Match
 from ..settings import Search
 from .closer import Hint, look_again
+from .copies import find_copies
 from .decide import Ranked, Round, accepted_labels, judge_rounds, rank, reason
 from .jobs import Runner, run_here
 from .judge import Duels, Judged, remembered_duels
@@ -25,11 +29,46 @@ LARGEST = 9216  # the size, of 64 megapixels, to which a larger photo is reduced
 
 def query(repository: Repository, search: Search, source: Source | QueryPicture, run: Runner = run_here) -> Answer:
     """Say what a picture shows. A search for all objects gives its jobs to `run`."""
-    scope, duels, objects = Scope(repository, search), remembered_duels(repository.detector), list[Judged]()
+    scope = Scope(repository, search)
     passes = plan(scope)
-    if not isinstance(picture := source, QueryPicture):
-        largest = LARGEST if search.all else max(each.size for each in passes if each.share == 1)
-        picture = QueryPicture(picture, repository.settings, largest, search.region)
+    largest = LARGEST if search.all else max(each.size for each in passes if each.share == 1)
+    picture = (
+        source
+        if isinstance(source, QueryPicture)
+        else QueryPicture(source, repository.settings, largest, search.region)
+    )
+    answer = _answer(scope, passes, picture, run)
+    if answer.status == "ambiguous" and picture.whole.pages > 1:  # files may share a cover sheet
+        for other in decode_pages(picture.source, largest, search.region, KEY_PAGES)[1:]:
+            page = QueryPicture(picture.source, repository.settings, largest, search.region, other.page)
+            if (better := _answer(scope, passes, page, run)).status == "match" and better.label in answer.tied:
+                return better
+    if answer.status == "unknown" and search.verify and (copies := find_copies(scope, picture.whole)):
+        return _by_signature(answer, copies, search)
+    return answer
+
+
+def _by_signature(unknown: Answer, copies: list[Match], search: Search) -> Answer:
+    labels = list(dict.fromkeys(each.label for each in copies))
+    first, tied = copies[0], labels if len(labels) > 1 else []
+    taken = {each.id if search.per_picture else each.label for each in copies}
+    others = [each for each in unknown.matches if (each.id if search.per_picture else each.label) not in taken]
+    found: dict[str, Any] = {
+        "label": first.label,
+        "confidence": first.confidence,
+        "method": "signature",
+        "reason": None,
+    }
+    found["matches"] = [*copies, *others][: search.top]
+    if search.all:
+        found |= {"objects": [first.model_copy(update={"tied": tied})], "counts": {first.label: 1}}
+    elif tied:
+        return unknown.model_copy(update=found | {"status": "ambiguous", "tied": tied, "reason": reason([], tied, 0)})
+    return unknown.model_copy(update=found | {"status": "match"})
+
+
+def _answer(scope: Scope, passes: Sequence[SearchPass], picture: QueryPicture, run: Runner) -> Answer:
+    search, duels, objects = scope.search, remembered_duels(scope.repository.detector), list[Judged]()
     if search.all:
         objects = (everything := ObjectSearch(scope, picture, run)).run()
         rounds = everything.rounds
@@ -56,6 +95,7 @@ def query(repository: Repository, search: Search, source: Source | QueryPicture,
         reason=reason(ranking, labels, max(each.features for each in rounds)),
         method=used[-1] if used and search.method == "auto" else search.method,
         size=picture.whole.full_size,
+        page=picture.whole.page,
         matches=listed,
         tied=labels if len(labels) > 1 else [],
         objects=[_object(scope, found) for found in objects] if search.all else None,

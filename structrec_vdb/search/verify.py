@@ -62,9 +62,15 @@ def verify_shortlist(
 
 
 def verify_picture(view: View, search_pass: SearchPass, record: Record, reference: Features) -> Candidate:
-    """Verify one picture."""
-    verified = verify(reference, view.condensed, view.detector, search_pass.detail, _thing(record), view.photo)
-    return Candidate(record, VerifiedMatch(verified, reference, view))
+    """Verify one picture, by whichever of its pages fits best."""
+
+    def match(page: Features, thing: Array | None = None) -> VerifiedMatch:
+        return VerifiedMatch(
+            verify(page, view.condensed, view.detector, search_pass.detail, thing, view.photo), page, view
+        )
+
+    matches = [match(reference, _thing(record)), *map(match, reference.others)]
+    return Candidate(record, max(matches, key=lambda each: each.odds))
 
 
 def layer_for(record: Record, reference: Features) -> Layer:

@@ -26,7 +26,8 @@ def count_words(descriptors: Array, vocabulary: Vocabulary) -> Sparse:
 
 def histogram(features: Features, vocabulary: Vocabulary) -> tuple[Sparse, int]:
     """The stored vector and the total count. A word's value is √(count / total), which damps repeated texture."""
-    words, counts = count_words(features.descriptors[: features.share(WORD_FEATURES)], vocabulary)
+    descriptors = np.vstack([page.descriptors[: page.share(WORD_FEATURES)] for page in (features, *features.others)])
+    words, counts = count_words(descriptors, vocabulary)
     total = int(counts.sum())
     return _with_colours(Sparse(words, np.sqrt(counts / max(total, 1))), features, vocabulary, 1), total
 

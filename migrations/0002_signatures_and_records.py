@@ -1,20 +1,35 @@
-"""Format 2: records keep metadata exactly, never mistake it for an id or a label, and know a file by its inode too."""
+"""Format 2: each picture has a signature.
+
+Records keep metadata exactly, never mistake it for an id or a label, and know a file by its inode too.
+"""
 
 import json
 import math
 import runpy
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import cv2
+
+from structrec_vdb.features.packing import stored_pages
+from structrec_vdb.features.signature import DIMENSIONS, signature
 from structrec_vdb.repository.records import key
-from structrec_vdb.store.protocol import Layout, Point, Store
+from structrec_vdb.runtime.threads import batches
+from structrec_vdb.store.protocol import Layout, Point, Schema, Store
 from structrec_vdb.text import Value, spelled
 
-schemas = runpy.run_path(str(Path(__file__).with_name("0001_initial.py")))["schemas"]
+_earlier = runpy.run_path(str(Path(__file__).with_name("0001_initial.py")))["schemas"]
+
+
+def schemas(dimensions: int, metric: str) -> dict[str, Schema]:
+    """Each collection's schema, for a detector with such descriptors."""
+    return {**_earlier(dimensions, metric), "signatures": Schema("dense", DIMENSIONS)}
 
 
 def upgrade(store: Store, state: dict[str, Any], dimensions: int, metric: str) -> dict[str, Any]:
-    """Write the records and the deferred pictures again, into new collections."""
+    """Write the records and the deferred pictures again, into new collections, and derive the signatures."""
     names, generation = dict(state["collections"]), state.get("generation", 0) + 1
     for role, upgraded in (("pictures", _record), ("inbox", _deferred)):
         if store.count(old := names[role]):
@@ -22,7 +37,19 @@ def upgrade(store: Store, state: dict[str, Any], dimensions: int, metric: str) -
             store.drop(names[role])
             store.create(names[role], schemas(dimensions, metric)[role], Layout(**state["cluster"]))
             store.upsert(names[role], map(upgraded, store.scan(old, page=100)))
-    return state if names == state["collections"] else state | {"generation": generation, "collections": names}
+    names["signatures"] = "signatures-0"
+    store.drop(names["signatures"])
+    store.create(names["signatures"], schemas(dimensions, metric)["signatures"], Layout(**state["cluster"]))
+    store.load(names["signatures"], _signatures(store, names))
+    return state | {"generation": generation, "collections": names}
+
+
+def _signatures(store: Store, names: dict[str, str]) -> Iterator[Point]:
+    """Features that are damaged are left for `check` to name."""
+    for records in batches(store.scan(names["pictures"]), 32):
+        for point in store.get(names["features"], [record.id for record in records]):
+            with suppress(KeyError, ValueError, cv2.error):
+                yield Point(point.id, {}, signature(stored_pages(point.payload)[0].pixels))
 
 
 def _deferred(point: Point) -> Point:

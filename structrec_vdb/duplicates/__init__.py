@@ -1,0 +1,1 @@
+"""How stored pictures are related, and which of them to keep."""
