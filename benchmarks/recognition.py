@@ -1,4 +1,4 @@
-"""Several objects, outlines, copies, and hard queries."""
+"""Several objects, outlines, and hard queries."""
 
 import random
 from collections.abc import Callable

@@ -5,9 +5,10 @@ verified against it by their files. Those that fail form further groups, so no p
 """
 
 import math
-from collections.abc import Collection, Iterator
-from functools import partial
-from itertools import chain
+from collections.abc import Callable, Collection, Iterator
+from functools import cache, partial
+from heapq import nsmallest
+from itertools import chain, islice
 
 import numpy as np
 
@@ -21,10 +22,13 @@ from ..settings import RelationName, Where
 from .contents import Content, Contents
 from .families import MOST_PATIENCE, Families
 from .listing import group
-from .preference import likely_order
+from .preference import likely_order, modified
 from .relate import Relation
 
 LARGE_FAMILY = 24  # from which one family has all the threads
+RIVALS = 4  # of the largest files, and of the oldest, among which the one to keep is sought first
+
+Relate = Callable[[frozenset[Content]], Relation | None]
 
 
 def find_duplicates(
@@ -53,46 +57,56 @@ def _split(families: Families, family: list[Content]) -> dict[Content, list[Rela
     """A family's groups, by their first pictures."""
     left, groups = dict.fromkeys(sorted(family, key=likely_order)), {}
     looks = {each: stored.signature for each in left if (stored := families.contents.stored(each))}
+    related = cache(lambda pair: _listable(families, *sorted(pair, key=likely_order)))
     while left:
-        first, displaced = next(iter(left)), set[Content]()
+        oldest = nsmallest(RIVALS, left, key=modified)
+        first, displaced = _best(related, [*islice(left, RIVALS), *oldest]), set[Content]()
         while True:
-            relations = list(_relatives(families, first, left, looks))
-            better = [each for each in relations if each.first is not first and each.first not in displaced]
-            if not better:
+            relations = list(_relatives(related, first, _nearest_first(families, first, left, looks)))
+            better = [each.first for each in relations if each.other is first and not each.is_close]
+            if not (better := [each for each in better if each not in displaced]):
                 break
             displaced.add(first)
-            first = _best(families, [each.first for each in better])
-        members = [each for each in relations if each.first is first]
-        for content in (first, *(each.other for each in members)):
+            first = _best(related, sorted(better, key=likely_order)[:RIVALS])
+        groups[first] = [r if r.first is first else r.reversed() for r in relations if r.first is first or r.is_close]
+        for content in (first, *(each.other for each in groups[first])):
             del left[content]
-        groups[first] = members
     return groups
 
 
-def _relatives(
+def _listable(families: Families, a: Content, b: Content) -> Relation | None:
+    """A file is never listed under a picture that has none, since deleting it would leave nothing."""
+    found = families.relation(a, b)
+    return found if found and found.name in families.names and (found.first.path or not found.other.path) else None
+
+
+def _best(related: Relate, rivals: list[Content]) -> Content:
+    """The best of the first and its relatives. Only those that beat it meet, or small leads could add up to a loss."""
+    first, *others = dict.fromkeys(rivals)
+    best = first
+    for other in others:
+        if all((found := related(frozenset((each, other)))) and found.first is other for each in (first, best)):
+            best = other
+    return best
+
+
+def _nearest_first(
     families: Families, content: Content, among: Collection[Content], looks: dict[Content, Array]
-) -> Iterator[Relation]:
-    """The relations of a content that may be listed. Its links are tried first, and then those that look most alike."""
+) -> list[Content]:
+    """The content's links, and then the others by how alike they look."""
     others = [each for each in among if each is not content and each in looks]
     if content not in looks or not others:
-        return
-    own, theirs = in_all_orientations(looks[content]), np.array([looks[each] for each in others])
-    distances = squared_distances(theirs.astype(np.float32), own.astype(np.float32)).min(axis=1)
-    order = sorted(range(len(others)), key=lambda n: (others[n] not in families.links[content], distances[n]))
-    failures, work = 0, partial(families.relation, content)
-    ordered = (others[n] for n in order)
-    for relation in parallel_map(work, ordered, 1) if len(others) >= LARGE_FAMILY else map(work, ordered):
-        # A file is never listed under a picture that has none, since deleting it would leave nothing.
-        if relation and relation.name in families.names and (relation.first.path or not relation.other.path):
-            failures = 0
+        return []
+    own, theirs = in_all_orientations(looks[content]), np.array([looks[each] for each in others], np.float32)
+    distances = dict(zip(others, squared_distances(theirs, own.astype(np.float32)).min(axis=1), strict=True))
+    return sorted(others, key=lambda each: (each not in families.links[content], distances[each]))
+
+
+def _relatives(related: Relate, content: Content, others: list[Content]) -> Iterator[Relation]:
+    failures, pairs = 0, (frozenset((content, other)) for other in others)
+    for relation in parallel_map(related, pairs, 1) if len(others) >= LARGE_FAMILY else map(related, pairs):
+        failures = 0 if relation else failures + 1
+        if relation:
             yield relation
-        elif (failures := failures + 1) > MOST_PATIENCE:
+        elif failures > MOST_PATIENCE:
             return
-
-
-def _best(families: Families, rivals: list[Content]) -> Content:
-    best, *others = sorted(rivals, key=likely_order)
-    for other in others:
-        if (relation := families.relation(best, other)) and relation.name in families.names:
-            best = relation.first
-    return best

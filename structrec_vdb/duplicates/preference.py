@@ -10,12 +10,12 @@ from ..arrays import Array
 from ..errors import InputError
 from ..features.signature import ORIENTATIONS
 from ..geometry.copies import laid
-from ..geometry.quality import bears_imprint, has_detail_beyond
+from ..geometry.quality import has_detail_beyond, is_saved_from
 from ..pictures.decode import Decoded, decode
 from .contents import Content, Contents
 
 SAME_SIZE = 0.97
-SAME_STEPS = 0.87  # JPEG qualities that are about two apart
+SAME_STEPS = 0.75  # between closer JPEG qualities, the pixels do not show which was saved from which
 
 
 def likely_order(content: Content) -> tuple[float, ...]:
@@ -24,49 +24,59 @@ def likely_order(content: Content) -> tuple[float, ...]:
     return not status, -math.prod(content.size), -status.st_size if status else 0, content.records[0].serial
 
 
-def is_better(contents: Contents, a: Content, b: Content, place: Array | None = None) -> bool:
-    """Whether `a` is. `place` is that of `a` in `b`, if they have the same frame."""
-    return next((lead > 0 for lead in _leads(contents, a, b, place) if lead), False)
+def lead(contents: Contents, a: Content, b: Content, place: Array | None = None, edited: bool = False) -> int:
+    """2 if `a` holds more, 1 if it is merely the better, and the negative for `b`.
+
+    `place` is that of `a` in `b`, if they have the same frame.
+    """
+    leads = ((2, _holdings(contents, a, b, place)), (1, _merits(contents, a, b, place, edited)))
+    return next((weight if each > 0 else -weight for weight, found in leads for each in found if each), 0)
 
 
-def _leads(contents: Contents, a: Content, b: Content, place: Array | None) -> Iterator[float]:
+def _holdings(contents: Contents, a: Content, b: Content, place: Array | None) -> Iterator[float]:
     """The lead of `a` in each respect, the most important first."""
-    first, second = (_pixels(contents, each) for each in (a, b))
-    older = _modified(b) - _modified(a)
     yield bool(a.path) - bool(b.path)
-    if first and second:
+    if (first := _pixels(contents, a)) and (second := _pixels(contents, b)):
         yield first.master - second.master
         yield first.pages - second.pages
         yield (first.opacity is not None) - (second.opacity is not None)
         if not SAME_SIZE < (ratio := math.sqrt(math.prod(a.size) / math.prod(b.size))) < 1 / SAME_SIZE:
             larger, share = (first, 1 / ratio) if ratio > 1 else (second, ratio)
             # A soft original has no more detail than its smaller copy either, but it is not the newer of the two.
-            enlarged = older * (ratio - 1) < 0 and not has_detail_beyond(larger.pixels, share / larger.resolution)
-            yield (ratio - 1) * (-1 if enlarged and place is not None else 1)
+            suspect = place is not None and (modified(a) - modified(b)) * (ratio - 1) > 0
+            yield (ratio - 1) * (
+                -1 if suspect and not has_detail_beyond(larger.pixels, share / larger.resolution) else 1
+            )
     yield a.encoding.bits - b.encoding.bits
+
+
+def _merits(contents: Contents, a: Content, b: Content, place: Array | None, edited: bool) -> Iterator[float]:
     if a.encoding.steps is not None and b.encoding.steps is not None:
-        own, its = (float(steps[:4, :4].mean()) + 0.5 for steps in (a.encoding.steps, b.encoding.steps))
-        if own < SAME_STEPS * its:
-            yield -1 if place is not None and _descends(contents, a, b, np.linalg.inv(place)) else 1
-        if its < SAME_STEPS * own:
-            yield 1 if place is not None and _descends(contents, b, a, place) else -1
+        own, its = (float(steps.mean()) + 0.5 for steps in (a.encoding.steps, b.encoding.steps))
+        if min(own, its) < SAME_STEPS * max(own, its):
+            sign, descends = 1 if own < its else -1, None
+            if place is not None:
+                descends = _descends(contents, *((a, b, place) if own < its else (b, a, np.linalg.inv(place))))
+            # The quality that an edit was saved at does not make it the original.
+            yield 0 if descends is None and edited else -sign if descends else sign
     yield bool(a.encoding.taken) - bool(b.encoding.taken)
-    yield older
+    yield modified(b) - modified(a)
     yield len(b.path or "") - len(a.path or "")
     yield b.records[0].serial - a.records[0].serial
 
 
-def _descends(contents: Contents, finer: Content, coarser: Content, place: Array) -> bool:
-    """Whether a file was saved from a more compressed one, and so gained nothing. `place` is the coarser one's."""
-    steps, own, pixels = coarser.encoding.steps, finer.encoding.steps, _pixels(contents, finer)
-    if steps is None or own is None or not pixels or sorted(finer.size) != sorted(coarser.size):
-        return False
+def _descends(contents: Contents, finer: Content, coarser: Content, place: Array) -> bool | None:
+    """Whether a file was saved from a more compressed one, and so gained nothing. `place` is the finer one's."""
+    steps, its = finer.encoding.steps, coarser.encoding.steps
+    own, source = (_pixels(contents, each) for each in (finer, coarser))
+    if steps is None or its is None or not own or not source or sorted(finer.size) != sorted(coarser.size):
+        return None
     with suppress(InputError):
-        full = pixels if pixels.resolution == 1 else decode(str(finer.path), 2 * max(finer.size))
-        turned = laid(full.pixels, min(ORIENTATIONS, key=lambda each: abs(each - place).sum()), coarser.size)
-        # A photo that is stored on its side has its steps the other way round.
-        return bears_imprint(turned, steps, own) or bears_imprint(turned, steps.T, own)
-    return False
+        if min(own.resolution, source.resolution) < 1:
+            own, source = (decode(str(each.path), 2 * max(each.size)) for each in (finer, coarser))
+        turned = laid(source.pixels, min(ORIENTATIONS, key=lambda each: abs(each - place).sum()), finer.size)
+        return is_saved_from(own.pixels, steps, turned, np.maximum(its, its.T))
+    return None
 
 
 def _pixels(contents: Contents, content: Content) -> Decoded | None:
@@ -74,6 +84,7 @@ def _pixels(contents: Contents, content: Content) -> Decoded | None:
     return stored and (contents.from_file(content, stored.pages[0].page) or stored.pages[0])
 
 
-def _modified(content: Content) -> int:
+def modified(content: Content) -> int:
+    """The time of its file, or 0."""
     status = content.files.get(content.path or "")
     return status.st_mtime_ns if status else 0

@@ -17,11 +17,13 @@ from ..pictures.decode import Decoded, every_page
 from ..settings import RelationName
 from .align import fitted, resemblance
 from .contents import FINE, Content, Contents
-from .preference import SAME_SIZE, is_better
+from .preference import SAME_SIZE, lead
 
 # Stored pixels are few and compressed, so they rule a copy out only at this multiple of the usual difference.
 ROUGH = 1.6
 OVERHANG = 0.008  # the share of its size by which a picture may seem to reach beyond one that holds it
+SMALL_EDIT = 0.25  # the share of two nearly equal pictures that may differ, if one is to be an edit for that alone
+PLAIN_FRAME = 0.3  # the detail that a plain frame has, as a share of what its area would have on average
 
 
 class Relation(NamedTuple):
@@ -31,6 +33,8 @@ class Relation(NamedTuple):
     first: Content
     other: Content
     similarity: float
+    is_close: bool
+    """Whether the other holds as much, so that it could be kept instead."""
     place: Array | None = None
     """From the other's unit square to the first's, unless it is a view."""
     excess: Array | None = None
@@ -43,7 +47,7 @@ class Relation(NamedTuple):
             warp = scaling(*excess.shape[::-1]) @ place @ scaling(1 / excess.shape[1], 1 / excess.shape[0])
             beyond = 0 if _is_within(place) else 255
             excess = cv2.warpAffine(excess, warp[:2], excess.shape[::-1], None, cv2.WARP_INVERSE_MAP, 0, (beyond,))
-        return Relation(self.name, self.other, self.first, self.similarity, place, excess)
+        return Relation(self.name, self.other, self.first, self.similarity, self.is_close, place, excess)
 
 
 class Overlay(NamedTuple):
@@ -58,6 +62,11 @@ class Overlay(NamedTuple):
     def is_same_frame(self) -> bool:
         """Whether the part holds all of the whole's frame too."""
         return _is_within(np.linalg.inv(self.place))
+
+    @property
+    def is_mostly_equal(self) -> bool:
+        """Whether only a small share of the part differs."""
+        return bool(self.difference.excess.mean() < 255 * SMALL_EDIT)
 
 
 class Pair:
@@ -92,20 +101,23 @@ class Pair:
 
     def relation(self, is_collage: Callable[[Content], bool], changed: bool = True) -> Relation | None:
         """The verdict, by their files where both can be read. Without `changed`, it may be None for an edit or view."""
-        name: RelationName | None = "edit"
+        name: RelationName | None = None
         if self.overlay and self.may_be_copy:
             self.overlay, read = self._by_files(self.overlay)
-            if self.overlay.difference.worst <= 1 and self._are_alike_beyond(self.overlay, read):
+            worst, similarity, _ = self.overlay.difference
+            if worst <= 1 and self._are_alike_beyond(self.overlay, read):
                 return self._unchanged(self.overlay, is_collage)
-            similarity = self.overlay.difference.similarity
-            times = {each.encoding.taken for each in (self._a, self._b)}
-            name = "view" if len(times - {""}) == 2 else "edit" if self._has_more_in_common() else None
-        else:
-            name, similarity = self._changed() if changed else (None, 0)
+            if self.overlay.is_mostly_equal:
+                name = "view" if self._are_two_exposures() else "edit"
+        if not name and changed:
+            name, similarity = self._changed()
         if name == "edit" and self.overlay:
-            return self._ordered(name, self.overlay, self._is_part_first(self.overlay, is_collage))
-        first, other = (self._b, self._a) if is_better(self._contents, self._b, self._a) else (self._a, self._b)
-        return Relation(name, first, other, similarity) if name else None
+            return self._ordered(name, self.overlay, self._lead_of_part(self.overlay, is_collage, edited=True))
+        if not name:
+            return None
+        ahead = lead(self._contents, self._a, self._b)
+        relation = Relation(name, self._a, self._b, similarity, abs(ahead) < 2)
+        return relation if ahead >= 0 else relation.reversed()
 
     def _overlaid(self) -> Overlay | None:
         """The best of the places that the signatures and then the features suggest."""
@@ -144,10 +156,7 @@ class Pair:
     def _are_alike_beyond(self, overlay: Overlay, read: bool) -> bool:
         """Whether all that their main pages do not show is alike too."""
         whole, part = (self._pixels(each) for each in overlay[:2])
-        times = {each.encoding.taken for each in overlay[:2]} - {""}
-        if whole.master or part.master or whole.pages != part.pages or len({each[:19] for each in times}) > 1:
-            return False
-        if len({each for each in times if each[20:]}) > 1:  # a program may drop the fraction of a second
+        if whole.master or part.master or whole.pages != part.pages or self._are_two_exposures():
             return False
         if whole.pages == 1 or not read:
             return True
@@ -156,42 +165,45 @@ class Pair:
             return all(a and b and _compared(a, b, overlay.place)[1].worst <= 1 for a, b in pages)
         return False
 
-    def _has_more_in_common(self) -> bool:
-        """Whether two pictures that are nearly the same have anything that makes them one, as plain ones have not."""
-        assert self.overlay
-        return self.overlay.difference.worst <= 1 or float(self.overlay.difference.excess.mean()) < 255 / 4
+    def _are_two_exposures(self) -> bool:
+        """Whether their cameras' clocks say so. A program may drop the fraction of a second."""
+        a, b = (each.encoding.taken.strip() for each in (self._a, self._b))
+        return not (a.startswith(b) or b.startswith(a))
 
     def _unchanged(self, overlay: Overlay, is_collage: Callable[[Content], bool]) -> Relation:
         """For a part with the whole's own pixels."""
-        part_first = self._is_part_first(overlay, is_collage)
+        ahead = self._lead_of_part(overlay, is_collage)
         if overlay.is_same_frame:
-            return self._ordered("copy", overlay, part_first)
+            return self._ordered("copy", overlay, ahead)
         part, share = self._pixels(overlay.part), min(spans(overlay.place, overlay.part.size, overlay.whole.size))
         finer = share < SAME_SIZE and has_detail_beyond(part.pixels, share / part.resolution)
         clearer = part.opacity is not None and self._pixels(overlay.whole).opacity is None
-        return self._ordered("edit" if part_first or finer or clearer else "crop", overlay, part_first)
+        return self._ordered("edit" if ahead > 0 or finer or clearer else "crop", overlay, ahead)
 
-    def _is_part_first(self, overlay: Overlay, is_collage: Callable[[Content], bool]) -> bool:
-        """The more complete picture is first, unless it only adds a frame to the other, or is made of such others."""
+    def _lead_of_part(self, overlay: Overlay, is_collage: Callable[[Content], bool], edited: bool = False) -> int:
+        """See `lead`. The whole is first, unless it only adds a frame to the part, or is made of such parts."""
         if overlay.is_same_frame:
-            return is_better(self._contents, overlay.part, overlay.whole, overlay.place)
+            return lead(self._contents, overlay.part, overlay.whole, overlay.place, edited)
         pasted, inner = self.pasted_sides
-        framed = (
-            pasted == inner > 0 and share_of_detail(self._stored[overlay.whole].pages[0].pixels, overlay.place) > 0.5
-        )
-        return framed or (2 * pasted >= inner > 0 and is_collage(overlay.whole))
+        beyond = 1 - share_of_detail(self._stored[overlay.whole].pages[0].pixels, overlay.place)
+        plain = beyond < PLAIN_FRAME * (1 - abs(np.linalg.det(overlay.place)))
+        framed = pasted and (plain or (pasted == inner and beyond < 0.5))
+        return 2 if framed or (2 * pasted >= inner > 0 and is_collage(overlay.whole)) else -2
 
-    def _ordered(self, name: RelationName, overlay: Overlay, part_first: bool) -> Relation:
+    def _ordered(self, name: RelationName, overlay: Overlay, lead_of_part: int) -> Relation:
         whole, part, place, (_, similarity, excess) = overlay
-        relation = Relation(name, whole, part, similarity, place, _marks(excess) if name == "edit" else None)
-        return relation.reversed() if part_first else relation
+        marks = _marks(excess) if name == "edit" else None
+        relation = Relation(name, whole, part, similarity, abs(lead_of_part) < 2, place, marks)
+        return relation.reversed() if lead_of_part > 0 else relation
 
     def _changed(self) -> tuple[RelationName | None, float]:
+        if self.overlay and self._matching_side is None:  # only their signatures have met
+            _, matching = fitted(self._stored[self._a], self._stored[self._b], False)
+            self._matching_side = False if matching else None
         if self._matching_side is None:
             return None, 0
         found = resemblance(self._stored[self._a], self._stored[self._b], self._matching_side)
-        times = {each.encoding.taken[:19] for each in (self._a, self._b)} - {""}
-        if self.overlay and found.same_pixels and len(times) < 2:
+        if self.overlay and (found.same_pixels or self.overlay.is_mostly_equal) and not self._are_two_exposures():
             return "edit", self.overlay.difference.similarity
         return "view" if found.same_thing else None, found.similarity
 

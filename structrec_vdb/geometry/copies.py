@@ -21,7 +21,7 @@ RIM = 2  # pixels at the border, which each program fills in its own way
 NOISE = (7.0, 22.0)
 BLOCK_SHADE, BLOCK_COLOUR, OVERALL = 5.0, 11.0, 2.6
 # At an edge a blurred pixel may differ by a share of the local contrast, as programs scale in different ways.
-SLOPE = (0.16, 0.42)
+SLOPE = (0.16, 0.48)
 TRACKED = 80
 
 
@@ -147,13 +147,13 @@ def _grey(pixels: Array) -> Array:
 def _fine(a: Array, b: Array) -> Difference:
     """In brightness, pixel by pixel. What is allowed follows what is usual in this pair, within bounds."""
     a, b = (cv2.GaussianBlur(_grey(each), (5, 5), 1.1) for each in (a, b))
-    gap, window = cv2.absdiff(a, b), np.ones((7, 7), np.uint8)
+    gap, window = cv2.absdiff(a, b), np.ones((11, 11), np.uint8)  # JPEG rings this far from an edge
     contrast = cv2.subtract(cv2.dilate(cv2.max(a, b), window), cv2.erode(cv2.min(a, b), window))
     step = max(1, round(math.sqrt(gap.size / 12_000)))
     gaps, contrasts = (each[::step, ::step].ravel().astype(np.float32) for each in (gap, contrast))
     edges = contrasts > 40
-    slope = np.clip(7 * np.median(gaps[edges] / contrasts[edges]) if edges.sum() > 10 else 0, *SLOPE)
-    noise = np.clip(5 * np.mean(np.minimum(gaps[~edges], 8)) + 2 if not edges.all() else 0, *NOISE)
+    slope = np.clip(9 * np.median(gaps[edges] / contrasts[edges]) if edges.sum() > 10 else 0, *SLOPE)
+    noise = np.clip(6 * np.mean(np.minimum(gaps[~edges], 8)) + 2 if not edges.all() else 0, *NOISE)
     ratio = cv2.divide(gap, cv2.convertScaleAbs(contrast, None, float(slope), float(noise)), scale=50)
     similarity = 1 - float(np.mean(gaps / (contrasts + 16)))
     return Difference(cv2.minMaxLoc(ratio)[1] / 50, similarity, cv2.threshold(ratio, 50, 255, cv2.THRESH_BINARY)[1])
@@ -171,6 +171,6 @@ def _coarse(a: Array, b: Array) -> tuple[float, Array]:
     contrast = cv2.morphologyEx(a, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
     gap = cv2.GaussianBlur(a.astype(np.float32) - b, (3, 3), 0.7)
     ratio = abs(gap) / (np.array([BLOCK_SHADE, BLOCK_COLOUR, BLOCK_COLOUR], np.float32) + np.float32(0.1) * contrast)
-    overall = float((abs(cv2.resize(gap, (3, 3), interpolation=cv2.INTER_AREA)).mean(axis=(0, 1)) / OVERALL).max())
+    overall = float(abs(np.median(gap[::2, ::2], axis=(0, 1))).max() / OVERALL)
     worst = np.maximum(np.maximum(ratio[..., 0], ratio[..., 1]), np.maximum(ratio[..., 2], overall))
     return float(worst.max()), (worst > 1).astype(np.uint8) * 255
