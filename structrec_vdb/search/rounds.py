@@ -18,6 +18,8 @@ from .verify import SURE, Candidate, contends, verify_shortlist
 
 LIKELY = 1.0  # log odds
 FAMILY_LIKENESS = 0.5  # from which siblings are so alike that the searches cannot be trusted to order them
+# Where such close siblings differ, a query that differs from the best of them too needs a closer look at them all.
+TWIN_LIKENESS, CONTESTED = 0.85, 0.15
 SURROUNDING_SPREAD = 0.25  # the share of a picture that shared inliers must span to be its surroundings
 BETTER, CENTRAL = 0.1, 0.2
 
@@ -30,6 +32,8 @@ def is_accepted(judged: Judged, search: Search) -> bool:
 def is_sure(judged: Sequence[Judged], search: Search) -> bool:
     """Whether searching further could hardly change the answer: one label is sure, and no other is likely."""
     if not judged or judged[0].odds < SURE or not is_accepted(judged[0], search):
+        return False
+    if judged[0].measurements.likeness >= TWIN_LIKENESS and judged[0].measurements.contested >= CONTESTED:
         return False
     return all(each.odds < LIKELY or each.candidate.record.label == judged[0].candidate.record.label for each in judged)
 
