@@ -1,5 +1,6 @@
 """Things at any size and angle: shelves, far things, details and a closer look."""
 
+import time
 from collections import Counter
 
 import cv2
@@ -87,6 +88,8 @@ def test_workers_find_the_same_things_as_one_process(shelf, monkeypatch):
     for start in (1e9, 0):
         assert not jobs
         monkeypatch.setattr(workers, "START_SECONDS", start)
+        while not start and not shelf._pool.is_ready(int):
+            time.sleep(0.05)
         answers.append([(each.label, each.outline) for each in shelf.query(photo, all=True).objects])
     assert (len(answers[0]), answers[1], len(jobs) > 7) == (7, answers[0], True)
 

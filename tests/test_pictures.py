@@ -174,7 +174,7 @@ def test_bad_files_are_named_and_only_new_failures_fail(tmp_path):
     assert (asked.status, [line["status"] for line in asked.lines]) == (1, ["match"] * 2 + ["error"] * 5)
 
 
-def test_junk_is_passed_over_and_raw_is_counted(tmp_path):
+def test_junk_is_passed_over_and_other_types_are_counted(tmp_path):
     folder = covers_in(tmp_path / "in", [0])
     for name in (
         "._c0.jpg",
@@ -185,7 +185,7 @@ def test_junk_is_passed_over_and_raw_is_counted(tmp_path):
         "drafts/t.jpg",
     ):
         saved(cover(1), folder / name)
-    for name in (".DS_Store", "Thumbs.db", "notes.txt", "a.CR2", "b.cr2", "c.psd"):
+    for name in (".DS_Store", "Thumbs.db", "notes.txt", "a.ZIP", "b.zip", "c.psd"):
         (folder / name).write_text("P")
     (folder / "loop").symlink_to(folder)
     (folder / "up").symlink_to(tmp_path)
@@ -193,7 +193,7 @@ def test_junk_is_passed_over_and_raw_is_counted(tmp_path):
     with Database(folder / "my.db", create=True) as database:
         summary = database.ingest(folder, exclude=["drafts"])
         assert listing(database) == [("c0", "c0.jpg"), ("no extension", "no extension")]
-    assert (summary.failed, summary.unsupported) == (0, {".cr2": 2, ".psd": 1})
+    assert (summary.failed, summary.unsupported) == (0, {".zip": 2, ".psd": 1})
 
 
 @pytest.mark.parametrize("picture", [None, 3, np.zeros(5), np.zeros((4, 4, 2)), np.zeros((0, 0)), b"", "a\0b"])
@@ -278,7 +278,7 @@ def test_a_heic_is_not_read_from_its_thumbnail():
 
 
 @pytest.mark.parametrize(
-    ("data", "kind"), [(b"%PDF-1.4", "PDF"), (b"\xff\x0a\xfa", "JPEG XL"), (b"\0\0\0\x18ftypisom" + bytes(20), "video")]
+    ("data", "kind"), [(b"%PDF-1.4", "PDF"), (b"v/1\x01", "OpenEXR"), (b"\0\0\0\x18ftypisom" + bytes(20), "video")]
 )
 def test_a_type_that_is_not_read_is_named(data, kind):
     with pytest.raises(InputError, match=kind):

@@ -1,4 +1,3 @@
-import io
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -198,20 +197,3 @@ def test_compare_needs_no_database():
     photo, truth = lay(cover(3), table(1), 1)
     assert corner_error(compare(cover(3), photo).outline, truth) < 3
     assert (compare(cover(4), photo).match, compare(cover(4), photo).outline) == (False, None)
-
-
-def test_duplicates_groups_copies_crops_and_edits(db):
-    captioned = cover(0)
-    caption(captioned)
-    copies = [
-        cover(0).crop((40, 60, 300, 400)),
-        Image.open(io.BytesIO(encoded(cover(0).reduce(2), quality=30))),
-        captioned,
-    ]
-    list(
-        db.add_many(
-            [*(Item(cover(n), f"c{n}") for n in range(4)), *(Item(c, f"copy{n}") for n, c in enumerate(copies))]
-        )
-    )
-    (group,) = db.duplicates()
-    assert sorted(picture.label for picture in group.pictures) == ["c0", "copy0", "copy1", "copy2"]

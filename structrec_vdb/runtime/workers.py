@@ -60,22 +60,16 @@ class WorkerPool:
         self._lock, self._running = threading.Lock(), set[_Worker]()
         self._threads = ThreadPoolExecutor(self.size)  # each waits for one worker's reply
         self._idle: queue.LifoQueue[_Worker] = queue.LifoQueue()
+        self._starting: list[Future[Any]] = []
 
     def run(self, job: Callable[[], R]) -> R:
         """Do a job in a worker. It must be picklable, and safe to repeat if the worker dies."""
         for _ in range(2):
-            worker = self._take()
-            try:
-                failed, result = worker.run(job)
-            except BaseException as error:
-                self._stop(worker)
-                if isinstance(error, EOFError | OSError | ValueError | pickle.UnpicklingError):
-                    continue
-                raise
-            self._idle.put(worker)
-            if failed:
-                raise result
-            return cast(R, result)
+            if reply := self._attempt(self._take(), job):
+                failed, result = reply
+                if failed:
+                    raise result
+                return cast(R, result)
         raise WorkerDiedError("a worker process crashed twice on the same job; it may have run out of memory")
 
     def map(
@@ -85,13 +79,12 @@ class WorkerPool:
         job: Callable[[T], Callable[[], R] | None],
         crashed: Callable[[T], R],
         weight: Callable[[T], int] = lambda item: 0,
-        patience: float = 1,
     ) -> Iterator[tuple[T, R]]:
         """Stream items with their results, in order: from `here`, and once the work repays it from the workers.
 
         `job` gives an item's picklable job, or None if it has to be done here. `crashed` gives the result of an item
-        that kills its workers, and `weight` the bytes that an item holds. The first worker starts after `patience`
-        times the usual work here. While the stream is suspended, nothing computes in this process.
+        that kills its workers, and `weight` the bytes that an item holds. While the stream is suspended, nothing computes in
+        this process.
         """
         waiting: deque[tuple[T, Future[R] | None]] = deque()
 
@@ -116,8 +109,7 @@ class WorkerPool:
 
         try:
             for item in items:
-                repays = self._seconds_here >= START_SECONDS * (1 if self._running else patience)
-                portable = self.size > 1 and repays and not self._closed and job(item)
+                portable = self._repays() and job(item)
                 waiting.append((item, self._threads.submit(self.run, portable) if portable else None))
                 while waiting and due():
                     yield result(*waiting.popleft())
@@ -128,6 +120,19 @@ class WorkerPool:
                 if future:
                     future.cancel()
 
+    def is_ready(self, first_job: Callable[[], object]) -> bool:
+        """Whether all workers run, for a brief task that is better done here than kept waiting for them.
+
+        Once the work repays it, the missing ones start on the cores that this process leaves free.
+        """
+        with self._lock:
+            self._starting = [each for each in self._starting if not each.done()]
+            missing = min(self.size - len(self._running), max(1, self.size - 2) - len(self._starting))
+            for _ in range(missing if self._repays() else 0):
+                self._running.add(worker := _Worker())
+                self._starting.append(self._threads.submit(self._attempt, worker, first_job))
+            return len(self._running) >= self.size and not self._starting
+
     def close(self) -> None:
         """Stop every worker, and wait until it is gone."""
         with self._lock:
@@ -137,6 +142,21 @@ class WorkerPool:
         self._threads.shutdown()
         for worker in list(self._running):
             self._stop(worker)
+
+    def _repays(self) -> bool:
+        return self.size > 1 and self._seconds_here >= START_SECONDS and not self._closed
+
+    def _attempt(self, worker: "_Worker", job: Callable[[], object]) -> tuple[bool, Any] | None:
+        """Whether the job failed, and its error or result. None means that the worker died."""
+        try:
+            reply = worker.run(job)
+        except BaseException as error:
+            self._stop(worker)
+            if isinstance(error, EOFError | OSError | ValueError | pickle.UnpicklingError):
+                return None
+            raise
+        self._idle.put(worker)
+        return reply
 
     def _take(self) -> "_Worker":
         with self._lock:

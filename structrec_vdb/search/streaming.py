@@ -19,8 +19,6 @@ from .jobs import Job, Runner, run_here
 from .picture import QueryPicture
 from .query import query
 
-PATIENCE = 4  # a photo that takes about a second would only wait for the workers to start
-
 _reader = cache(reader)  # a worker opens its database once
 
 
@@ -63,11 +61,16 @@ def in_workers(address: str | None, pool: WorkerPool) -> Runner:
 
     def run(scope: Scope, jobs: Iterable[Job[Any]]) -> Iterator[Any]:
         def portable(job: Job[Any]) -> Callable[[], Any] | None:
-            return partial(_job_in_worker, address, scope.search, job) if address else None
+            ready = address and pool.is_ready(partial(_open_in_worker, address))
+            return partial(_job_in_worker, address, scope.search, job) if address and ready else None
 
-        return (result for _, result in pool.map(jobs, lambda job: job(scope), portable, crashed, patience=PATIENCE))
+        return (result for _, result in pool.map(jobs, lambda job: job(scope), portable, crashed))
 
     return run
+
+
+def _open_in_worker(address: str) -> None:
+    _reader(address)()
 
 
 def _job_in_worker(address: str, search: Search, job: Job[Any]) -> Any:
