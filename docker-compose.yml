@@ -36,6 +36,7 @@ services:
     environment:
       STRUCTREC_DB: http://qdrant:6333/${STRUCTREC_NAME:-catalogue}
       STRUCTREC_TOKEN: ${STRUCTREC_TOKEN:-}
+      STRUCTREC_READ_TOKEN: ${STRUCTREC_READ_TOKEN:-}
       QDRANT_API_KEY: ${QDRANT_API_KEY:-}
 
 volumes:

@@ -1,4 +1,4 @@
-"""Format 2: each picture has a signature.
+"""Format 2: each picture has a signature, and labels have an index.
 
 Records keep metadata exactly, never mistake it for an id or a label, and know a file by its inode too.
 """
@@ -15,6 +15,7 @@ import cv2
 
 from structrec_vdb.features.packing import stored_pages
 from structrec_vdb.features.signature import DIMENSIONS, signature
+from structrec_vdb.indexes.labels.index import points
 from structrec_vdb.repository.records import key
 from structrec_vdb.runtime.threads import batches
 from structrec_vdb.store.protocol import Layout, Point, Schema, Store
@@ -25,11 +26,11 @@ _earlier = runpy.run_path(str(Path(__file__).with_name("0001_initial.py")))["sch
 
 def schemas(dimensions: int, metric: str) -> dict[str, Schema]:
     """Each collection's schema, for a detector with such descriptors."""
-    return {**_earlier(dimensions, metric), "signatures": Schema("dense", DIMENSIONS)}
+    return {**_earlier(dimensions, metric), "signatures": Schema("dense", DIMENSIONS), "labels": Schema()}
 
 
 def upgrade(store: Store, state: dict[str, Any], dimensions: int, metric: str) -> dict[str, Any]:
-    """Write the records and the deferred pictures again, into new collections, and derive the signatures."""
+    """Write the records and the deferred pictures again, into new collections, and derive the two new indexes."""
     names, generation = dict(state["collections"]), state.get("generation", 0) + 1
     for role, upgraded in (("pictures", _record), ("inbox", _deferred)):
         if store.count(old := names[role]):
@@ -37,10 +38,12 @@ def upgrade(store: Store, state: dict[str, Any], dimensions: int, metric: str) -
             store.drop(names[role])
             store.create(names[role], schemas(dimensions, metric)[role], Layout(**state["cluster"]))
             store.upsert(names[role], map(upgraded, store.scan(old, page=100)))
-    names["signatures"] = "signatures-0"
-    store.drop(names["signatures"])
-    store.create(names["signatures"], schemas(dimensions, metric)["signatures"], Layout(**state["cluster"]))
-    store.load(names["signatures"], _signatures(store, names))
+    labels = {each.id: each.payload["label"] for each in store.scan(names["pictures"])}
+    for role, derived in (("signatures", _signatures(store, names)), ("labels", points(labels, {}))):
+        names[role] = f"{role}-0"
+        store.drop(names[role])
+        store.create(names[role], schemas(dimensions, metric)[role], Layout(**state["cluster"]))
+        store.load(names[role], derived)
     return state | {"generation": generation, "collections": names}
 
 

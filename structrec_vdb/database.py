@@ -1,7 +1,6 @@
 """The public face of the library."""
 
 import os
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any, Self, TypeVar
 from .errors import DamageError, InputError, NotFoundError, UsageError
 from .features.opencv import surf
 from .features.packing import thumbnail
+from .indexes.labels.index import count_labels
 from .indexes.parts.inspection import Inspected, inspect
 from .indexes.pending import apply_pending, recover
 from .indexes.words.labelwise import cluster_table
@@ -190,17 +190,19 @@ class Database:
         records = editing.select(self._current(), *_selection(names, label, where))
         return (record.picture() for record in records if record.is_searchable or unfinished)
 
-    def labels(self) -> dict[str, int]:
-        """The number of pictures of each label."""
-        return dict(sorted(Counter(record.label for record in self._current().scan([having(SEARCHABLE)])).items()))
+    def labels(self, containing: str = "") -> dict[str, int]:
+        """The number of pictures of each label, or of each that contains this text in any case."""
+        counts, text = self._current().read(count_labels), containing.casefold()
+        return {label: count for label, count in counts.items() if text in label.casefold()} if text else dict(counts)
 
-    def lookup(self, id: str) -> tuple[Picture, bytes]:
-        """A picture, and a small JPEG of it that is kept even when its file is gone."""
+    def lookup(self, id: str, page: int | None = None) -> tuple[Picture, bytes]:
+        """A picture, and a small JPEG of it or of a `page` that a match names, even if its file is gone."""
 
         def read(repository: Repository) -> tuple[Picture, bytes]:
             for record in repository.scan([having(tag("id", id)), having(SEARCHABLE)]):
                 for packed in repository.packed([record.serial]).values():
-                    return record.picture(), thumbnail(packed)
+                    wanted = (each for each in packed.get("others", ()) if each.get("page", 0) == page)
+                    return record.picture(), thumbnail(next(wanted, packed))
             raise NotFoundError(f"no picture has the id {id!r}")
 
         return self._current().read(read)
@@ -265,7 +267,7 @@ class Database:
         """The size and settings."""
 
         def read(repository: Repository) -> Info:
-            labels = self.labels()
+            labels = count_labels(repository)
             return Info(
                 location=self.location,
                 format=repository.state.format,

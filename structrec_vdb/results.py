@@ -32,8 +32,10 @@ class Match(Model):
     """The outline of the thing itself, without the enrolled picture's margin or surroundings."""
     region: Outline | None = None
     """The query's corners in the enrolled picture."""
+    place: Outline | None = None
+    """For a picture that the query resembles but is not, where its corners would be."""
     differences: list[Outline] = Field(default_factory=list)
-    """For a picture that the query resembles but is not, the outlines of where it differs."""
+    """For such a picture, or for any with the option `differences`, the outlines of where it differs."""
     mirrored: bool = False
     page: int = 0
     """The page or frame of the enrolled file that matches, counted from 0."""

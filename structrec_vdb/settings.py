@@ -116,6 +116,8 @@ class Search(Options):
     per_picture: bool = False
     """Rank pictures, not each label's best picture."""
     verify: bool = True
+    differences: bool = False
+    """Say where an accepted match differs, too."""
     min_confidence: float = Field(default=0.5, gt=0, lt=1)
     """A match is accepted from this confidence on."""
     neighbours: int = Field(default=10, ge=1, le=100)

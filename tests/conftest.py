@@ -16,7 +16,7 @@ settings.load_profile("quick")
 @pytest.fixture(autouse=True)
 def own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for name in ("STRUCTREC_DB", "STRUCTREC_TOKEN"):
+    for name in ("STRUCTREC_DB", "STRUCTREC_TOKEN", "STRUCTREC_READ_TOKEN"):
         monkeypatch.delenv(name, raising=False)
 
 

@@ -105,7 +105,9 @@ def list_(
         def pictures() -> Iterator[Picture]:
             return database.pictures(names or (), label=label, where=parse_where(where))
 
-        if labels:
+        if labels and not (names or where) and label is None:
+            _list_labels(list(database.labels().items()), as_json, as_csv)
+        elif labels:
             _list_labels(sorted(Counter(picture.label for picture in pictures()).items()), as_json, as_csv)
         elif as_json:
             for picture in pictures():

@@ -17,6 +17,12 @@ def serve(
     token: Annotated[
         str | None, typer.Option(envvar="STRUCTREC_TOKEN", help="The token that clients must send.")
     ] = None,
+    read_token: Annotated[
+        str | None, typer.Option(envvar="STRUCTREC_READ_TOKEN", help="A second token, which can only ask and look.")
+    ] = None,
+    allow_origin: Annotated[
+        list[str] | None, typer.Option(metavar="URL", help="A site whose pages may call the API. It may repeat.")
+    ] = None,
     max_upload: Annotated[int, typer.Option(min=1, metavar="MB", help="The largest upload.")] = 64,
     wait: o.Wait = WAIT,
 ) -> None:
@@ -25,9 +31,11 @@ def serve(
     Example: structrec serve --port 8000
     """
     try:
+        from ..web.access import Access, checked_origin
         from ..web.server import run
     except ModuleNotFoundError as error:
         raise UsageError(
             f"serving needs {error.name}; install structrec with its extra: pip install '.[web]'"
         ) from None
-    run(db, host, port, token or None, max_upload * 10**6, wait, say)
+    access = Access(token or None, read_token or None, frozenset(map(checked_origin, allow_origin or ())))
+    run(db, host, port, access, max_upload * 10**6, wait, say)

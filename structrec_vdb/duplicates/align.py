@@ -30,13 +30,13 @@ class Resemblance(NamedTuple):
 
 def fitted(a: Stored, b: Stored, mirrored: bool) -> tuple[Array | None, bool]:
     """The place of `b` in `a` if their features agree on one without perspective, and whether they match at all."""
-    first, second = a.features, b.mirrored if mirrored else b.features
+    first, second = a.condensed, b.mirrored if mirrored else b.condensed
     found = fit(first, second, a.repository.detector)
     if found.inliers < MIN_INLIERS - 2:
         return None, False
     there, here = first.points[found.pairs[:, 0]], second.points[found.pairs[:, 1]]
-    pairs = (each.view(np.float32).reshape(-1, 2) for each in (here, there))
-    affine, _ = cv2.estimateAffine2D(*pairs, ransacReprojThreshold=FLAT_MISS, maxIters=200)
+    start, end = (each.view(np.float32).reshape(-1, 2) for each in (here, there))
+    affine, _ = cv2.estimateAffine2D(start, end, ransacReprojThreshold=FLAT_MISS, maxIters=200)
     if affine is None:
         return None, True
     place, (across, down) = np.vstack([affine, [0, 0, 1]]), affine[0, :2] + 1j * affine[1, :2]
@@ -49,7 +49,7 @@ def fitted(a: Stored, b: Stored, mirrored: bool) -> tuple[Array | None, bool]:
 
 def resemblance(a: Stored, b: Stored, mirrored: bool) -> Resemblance:
     """Compare as `compare` does."""
-    found = verify(a.features, b.mirrored if mirrored else b.features, a.repository.detector, DETAIL)
+    found = verify(a.condensed, b.mirrored if mirrored else b.condensed, a.repository.detector, DETAIL)
     if (cells := found.cells) is None:
         return Resemblance()
     exact = np.minimum(cells.texture, cells.other_texture) * (cells.correlation > 0.85) * cells.shown

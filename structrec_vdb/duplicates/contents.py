@@ -95,6 +95,11 @@ class Stored:
         return replace(self.repository.unpack(self.packed), picture=self.pages[0].pixels)
 
     @cached_property
+    def condensed(self) -> Features:
+        """The same, as they are matched."""
+        return self.features.condensed(self.repository.detector)
+
+    @cached_property
     def mirrored(self) -> Features:
         """Those of its mirror image."""
         pixels, (width, height) = cv2.flip(self.pages[0].pixels, 1), self.packed["size"]

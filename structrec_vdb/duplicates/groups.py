@@ -55,19 +55,23 @@ def find_duplicates(
 
 def _split(families: Families, family: list[Content]) -> dict[Content, list[Relation]]:
     """A family's groups, by their first pictures."""
-    left, groups = dict.fromkeys(sorted(family, key=likely_order)), {}
+    # The oldest goes first, so that a crop is listed under the original and not under an edit that holds it too.
+    left, groups = (
+        dict.fromkeys(sorted(family, key=lambda each: (not each.path, modified(each), likely_order(each)))),
+        {},
+    )
     looks = {each: stored.signature for each in left if (stored := families.contents.stored(each))}
     related = cache(lambda pair: _listable(families, *sorted(pair, key=likely_order)))
     while left:
-        oldest = nsmallest(RIVALS, left, key=modified)
-        first, displaced = _best(related, [*islice(left, RIVALS), *oldest]), set[Content]()
+        largest = nsmallest(RIVALS, left, key=likely_order)
+        first, displaced = _best(related, [*islice(left, RIVALS), *largest]), set[Content]()
         while True:
             relations = list(_relatives(related, first, _nearest_first(families, first, left, looks)))
             better = [each.first for each in relations if each.other is first and not each.is_close]
             if not (better := [each for each in better if each not in displaced]):
                 break
             displaced.add(first)
-            first = _best(related, sorted(better, key=likely_order)[:RIVALS])
+            first = _best(related, [*nsmallest(1, better, key=modified), *nsmallest(RIVALS, better, key=likely_order)])
         groups[first] = [r if r.first is first else r.reversed() for r in relations if r.first is first or r.is_close]
         for content in (first, *(each.other for each in groups[first])):
             del left[content]

@@ -35,7 +35,7 @@ def entries(content: Content, relation: RelationName, kept: str | None = None, *
         paths = [path for path in content.files if path in record.files and path in unlisted]
         files = [_file(path, None if path == kept else relation, unlisted.pop(path)) for path in paths]
         if files or not number or not record.files:
-            own = {"image": None, "paths": paths, "files": files, "relation": relation}
+            own: dict[str, Any] = {"image": None, "paths": paths, "files": files, "relation": relation}
             own |= {"image": paths[0], "bytes": files[0].bytes, "modified": files[0].modified} if files else {}
             yield Related(**record.picture().model_dump() | own | fields)
 

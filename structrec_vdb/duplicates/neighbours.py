@@ -13,7 +13,6 @@ from .contents import Content, Contents
 
 FIRST_RESULTS = 6
 LIKELY = 3.0  # a histogram's score, in multiples of chance
-UNLIKELY_TRIES = 1  # in a small collection even a copy scores little
 
 Visit = Callable[[Content, tuple[bool, ...]], bool]
 """Given a neighbour and whether it may be mirrored, says whether it is related."""
@@ -36,7 +35,8 @@ def visit_neighbours(contents: Contents, content: Content, where: Where, visit: 
         failures = 0
         for serial, score in results:
             other = contents.of(scope.records([serial])[serial])
-            if other is not content and failures >= (patience if score >= LIKELY else UNLIKELY_TRIES - sides[0]):
+            # In a small collection even a copy scores little, so the first unlikely ones are tried too.
+            if other is not content and failures >= (patience if score >= LIKELY else patience // 2 - sides[0]):
                 break
             if untried := tuple(side for side in sides if (other, side) not in seen):
                 related = visit(other, untried)

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 import numpy as np
+from numpy.linalg import inv
 
 from ..arrays import Array
 from ..errors import InputError
 from ..features.signature import ORIENTATIONS
 from ..geometry.copies import laid
-from ..geometry.quality import has_detail_beyond, is_saved_from
+from ..geometry.quality import has_finer_detail, is_saved_from
 from ..pictures.decode import Decoded, decode
 from .contents import Content, Contents
 
@@ -41,12 +42,11 @@ def _holdings(contents: Contents, a: Content, b: Content, place: Array | None) -
         yield first.pages - second.pages
         yield (first.opacity is not None) - (second.opacity is not None)
         if not SAME_SIZE < (ratio := math.sqrt(math.prod(a.size) / math.prod(b.size))) < 1 / SAME_SIZE:
-            larger, share = (first, 1 / ratio) if ratio > 1 else (second, ratio)
+            enlarged = False
             # A soft original has no more detail than its smaller copy either, but it is not the newer of the two.
-            suspect = place is not None and (modified(a) - modified(b)) * (ratio - 1) > 0
-            yield (ratio - 1) * (
-                -1 if suspect and not has_detail_beyond(larger.pixels, share / larger.resolution) else 1
-            )
+            if place is not None and (modified(a) - modified(b)) * (ratio - 1) > 0:
+                enlarged = not has_finer_detail(*((first, second, place) if ratio > 1 else (second, first, inv(place))))
+            yield 1 - ratio if enlarged else ratio - 1
     yield a.encoding.bits - b.encoding.bits
 
 
@@ -56,7 +56,7 @@ def _merits(contents: Contents, a: Content, b: Content, place: Array | None, edi
         if min(own, its) < SAME_STEPS * max(own, its):
             sign, descends = 1 if own < its else -1, None
             if place is not None:
-                descends = _descends(contents, *((a, b, place) if own < its else (b, a, np.linalg.inv(place))))
+                descends = _descends(contents, *((a, b, place) if own < its else (b, a, inv(place))))
             # The quality that an edit was saved at does not make it the original.
             yield 0 if descends is None and edited else -sign if descends else sign
     yield bool(a.encoding.taken) - bool(b.encoding.taken)
@@ -81,7 +81,7 @@ def _descends(contents: Contents, finer: Content, coarser: Content, place: Array
 
 def _pixels(contents: Contents, content: Content) -> Decoded | None:
     stored = contents.stored(content)
-    return stored and (contents.from_file(content, stored.pages[0].page) or stored.pages[0])
+    return contents.from_file(content, stored.pages[0].page) or stored.pages[0] if stored else None
 
 
 def modified(content: Content) -> int:

@@ -12,7 +12,7 @@ from ..arrays import Array
 from ..errors import InputError
 from ..geometry.copies import Difference, difference, framings, refined, seams, share_of_detail, spans
 from ..geometry.outline import corners, project, scaling
-from ..geometry.quality import has_detail_beyond
+from ..geometry.quality import has_finer_detail
 from ..pictures.decode import Decoded, every_page
 from ..settings import RelationName
 from .align import fitted, resemblance
@@ -176,7 +176,7 @@ class Pair:
         if overlay.is_same_frame:
             return self._ordered("copy", overlay, ahead)
         part, share = self._pixels(overlay.part), min(spans(overlay.place, overlay.part.size, overlay.whole.size))
-        finer = share < SAME_SIZE and has_detail_beyond(part.pixels, share / part.resolution)
+        finer = share < SAME_SIZE and has_finer_detail(part, self._pixels(overlay.whole), overlay.place)
         clearer = part.opacity is not None and self._pixels(overlay.whole).opacity is None
         return self._ordered("edit" if ahead > 0 or finer or clearer else "crop", overlay, ahead)
 

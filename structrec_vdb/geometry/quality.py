@@ -4,27 +4,32 @@ import cv2
 import numpy as np
 
 from ..arrays import Array
+from ..pictures.decode import Decoded
+from .copies import spans
+from .outline import scaling
 
-PATCH = 512
-EMPTY_BAND = 0.03  # a photograph keeps more than this share of its energy from one doubling of frequency to the next
+NEW_DETAIL = 0.36  # as a share of the smaller picture's finest detail; compression alone adds less
 BLOCKS = 400
 REPRODUCED = 0.8
 
 _DCT = cv2.dct(np.eye(8, dtype=np.float32), flags=cv2.DCT_ROWS).T
 
 
-def has_detail_beyond(pixels: Array, share: float) -> bool:
-    """Whether a picture shows anything that it would not at this share of its width."""
-    height, width = pixels.shape[:2]
-    rows, columns = (slice(max(0, side - PATCH) // 2, (side + min(side, PATCH)) // 2) for side in (height, width))
-    patch = cv2.cvtColor(pixels[rows, columns], cv2.COLOR_RGB2GRAY).astype(np.float32)
-    patch = patch[: len(patch) // 2 * 2, : patch.shape[1] // 2 * 2]
-    if min(patch.shape) < 32 or share > 0.85:  # there is no band to judge by
+def has_finer_detail(larger: Decoded, smaller: Decoded, place: Array) -> bool:
+    """Whether a picture shows anything that enlarging another does not. `place` is its place in that one."""
+    fine, coarse = (cv2.cvtColor(each.pixels, cv2.COLOR_RGB2GRAY).astype(np.float32) for each in (larger, smaller))
+    size, (height, width) = fine.shape[::-1], coarse.shape
+    share = min(spans(place, size, (width, height)))
+    if share > 0.98 or smaller.resolution < 1 or min(size) < 32:  # these pixels cannot show it
         return True
-    energy = np.square(cv2.dct(patch))
-    frequency = np.maximum.outer(*(np.arange(side) / side / share for side in patch.shape))
-    finer, coarser = (energy[(frequency >= low) & (frequency < 1.4 * low)] for low in (1.1, 0.55))
-    return bool(not coarser.size or finer.mean() > EMPTY_BAND * coarser.mean())
+    warp = scaling(width, height, -0.5, -0.5) @ place @ scaling(1 / size[0], 1 / size[1]) @ scaling(1, 1, 0.5, 0.5)
+    sharp, soft = (
+        cv2.warpAffine(coarse, warp[:2], size, None, way | cv2.WARP_INVERSE_MAP, cv2.BORDER_REPLICATE)
+        for way in (cv2.INTER_CUBIC, cv2.INTER_LINEAR)
+    )
+    rest, softening = fine - sharp, soft - sharp  # programs enlarge in ways between these two, or a little beyond
+    rest -= np.clip(np.vdot(rest, softening) / (np.vdot(softening, softening) + 1), -0.6, 1.2) * softening
+    return cv2.norm(rest) > NEW_DETAIL * cv2.norm(sharp, cv2.GaussianBlur(sharp, (0, 0), 1 / share))
 
 
 def is_saved_from(pixels: Array, steps: Array, source: Array, source_steps: Array) -> bool | None:

@@ -1,7 +1,6 @@
 """The types of file that the extra `formats` reads: camera RAW and JPEG XL."""
 
 import io
-from bisect import bisect_left
 from contextlib import suppress
 from functools import cache, partial
 from importlib import import_module
@@ -10,6 +9,7 @@ from typing import Any, BinaryIO
 
 from PIL import ExifTags, Image
 
+from ..arrays import Array
 from ..errors import InputError
 from .header import Header, from_array
 
@@ -52,36 +52,28 @@ def camera_raw(stream: BinaryIO) -> Header:
 
 
 def jpeg_xl(stream: BinaryIO) -> Header:
-    """A JPEG XL picture or animation."""
+    """A JPEG XL picture or animation. Its library decodes all frames at once."""
     decode = _library("imagecodecs", "a JPEG XL picture").jpegxl_decode
-    size, may_move = _codestream_header(stream)
+    size = _stated_size(stream)
 
     @cache
-    def data() -> bytes:
+    def frames() -> list[Array]:
         stream.seek(0)
-        return stream.read()
+        pixels = decode(stream.read(), numthreads=1)
+        return list(pixels) if pixels.ndim == 4 or (pixels.ndim == 3 and pixels.shape[2] > 4) else [pixels]
 
     def frame(number: int) -> Image.Image:
-        pixels = decode(data(), index=number, numthreads=1)
+        pixels = frames()[number]
         return from_array(pixels[..., [0, 0, 0, 1]] if pixels.shape[2:] == (2,) else pixels, whole_range=True)
 
-    def is_beyond(number: int) -> bool:
-        with suppress(IndexError):
-            return not frame(number)
-        return True
-
     def pages() -> list[Header]:
-        limit = 1
-        while may_move and not is_beyond(limit):
-            limit *= 2
-        count = bisect_left(range(limit), True, limit // 2 + 1, key=is_beyond)
-        return [Header(size, partial(frame, number)) for number in range(count)]
+        return [Header(size, partial(frame, number)) for number in range(len(frames()))]
 
     return Header(size, partial(frame, 0), pages=pages, animated=True)
 
 
-def _codestream_header(stream: BinaryIO) -> tuple[tuple[int, int], bool]:
-    """A JPEG XL's size, which its library tells only after decoding, and whether it has the fields of an animation."""
+def _stated_size(stream: BinaryIO) -> tuple[int, int]:
+    """A JPEG XL's size, which its library tells only after decoding."""
     at = stream.seek(0)
     while not (box := stream.read(32)).startswith(b"\xff\x0a"):
         length, start = (int.from_bytes(box[8:16]), 16) if box[:4] == b"\0\0\0\1" else (int.from_bytes(box[:4]), 8)
@@ -101,8 +93,7 @@ def _codestream_header(stream: BinaryIO) -> tuple[tuple[int, int], bool]:
 
     small = bits(1)
     height, ratio = side(), _RATIOS[bits(3)]
-    width = height * ratio[0] // ratio[1] if ratio else side()
-    return (width, height), not bits(1) and bool(bits(1))
+    return height * ratio[0] // ratio[1] if ratio else side(), height
 
 
 def _library(name: str, kind: str) -> Any:

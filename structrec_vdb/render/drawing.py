@@ -36,7 +36,7 @@ def draw_answer(source: Source, answer: Answer, lookup: Lookup) -> Image.Image:
             draw_outline(photo, np.array(shape) * scale, COLOURS[number % len(COLOURS)])
         for shape in match.differences:
             draw_outline(photo, np.array(shape) * scale, DIFFERS, filled=True)
-    beside = [(match, *lookup(match.id)) for match in matches[: len(COLOURS)]]
+    beside = [(match, *lookup(match.id, match.page)) for match in matches[: len(COLOURS)]]
     slot = (HEIGHT + MARGIN) // max(1, len(beside))
     previews = [
         enrolled_preview(picture, thumbnail, (HEIGHT, slot - MARGIN), match.page)

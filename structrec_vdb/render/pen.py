@@ -1,6 +1,6 @@
 """What all drawings share: colours, outlines, and pictures at a size to show."""
 
-from collections.abc import Callable
+from typing import Protocol
 
 from PIL import Image, ImageDraw
 
@@ -17,8 +17,11 @@ COLOURS = ((0, 200, 120), (255, 140, 0), (40, 140, 255), (235, 60, 160), (240, 2
 DIFFERS = PRUNED = (255, 50, 50)
 UNUSED = (170, 170, 170)
 
-Lookup = Callable[[str], tuple[Picture, bytes]]
-"""An enrolled picture and its stored thumbnail, by id."""
+
+class Lookup(Protocol):
+    """See `Database.lookup`."""
+
+    def __call__(self, id: str, page: int | None = None) -> tuple[Picture, bytes]: ...
 
 
 def preview(

@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 
 from ..results import Answer, Duplicates, Related
-from ..standalone import Source
+from ..standalone import Source, corners
 from ..text import counted, readable, size_of, summary
 from .drawing import draw_answer, jpeg, shown_matches
 from .pen import COLOURS, DIFFERS, Lookup, draw_outline, enrolled_preview
@@ -87,7 +87,7 @@ def _beside(kept: Image.Image, first: Related, other: Related, image: Image.Imag
         outline = np.array(other.outline, np.float32) * kept.width / first.width
         if other.relation == "crop":
             draw_outline(kept, outline, COLOURS[0])
-        frame = np.array([(0, 0), (1, 0), (1, 1), (0, 1)], np.float32) * np.float32((other.width, other.height))
+        frame = corners((other.width, other.height)).view(np.float32).reshape(4, 2)
         for shape in other.differences:
             there = cv2.perspectiveTransform(np.array([shape]), cv2.getPerspectiveTransform(frame, outline))[0]
             draw_outline(kept, there, DIFFERS, filled=True)

@@ -83,8 +83,8 @@ class WorkerPool:
         """Stream items with their results, in order: from `here`, and once the work repays it from the workers.
 
         `job` gives an item's picklable job, or None if it has to be done here. `crashed` gives the result of an item
-        that kills its workers, and `weight` the bytes that an item holds. While the stream is suspended, nothing computes in
-        this process.
+        that kills its workers, and `weight` the bytes that an item holds. While the stream is suspended, nothing
+        computes in this process.
         """
         waiting: deque[tuple[T, Future[R] | None]] = deque()
 

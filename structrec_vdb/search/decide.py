@@ -55,7 +55,9 @@ class Ranked(NamedTuple):
             score=round(self.score, 3),
             confidence=round(self.confidence, 6),
             metadata=self.record.metadata,
-            **(self.match.placement(self.confidence >= search.min_confidence) if self.match else {}),
+            **(
+                self.match.placement(self.confidence >= search.min_confidence, search.differences) if self.match else {}
+            ),
         )
 
 

@@ -63,7 +63,7 @@ class VerifiedMatch:
         rows, columns = (np.clip(each + 1, 0, n - 1) for each, n in zip((at.imag, at.real), agrees.shape, strict=True))
         return np.asarray(agrees[rows.astype(int), columns.astype(int)] > 0)
 
-    def placement(self, accepted: bool) -> dict[str, Any]:
+    def placement(self, accepted: bool, differences: bool = False) -> dict[str, Any]:
         """The fields of a result that say where. Only an accepted match has an outline."""
         fit, (left, top, wide, high) = self.verified.fit, self.reference.box
         fields: dict[str, Any] = {"inliers": fit.inliers, "page": self.reference.page}
@@ -72,8 +72,9 @@ class VerifiedMatch:
         to_reference = scaling(wide / self.reference.size[0], high / self.reference.size[1], left, top)
         homography = self.to_query @ np.linalg.inv(to_reference)
         fields |= {"homography": homography.tolist(), "mirrored": self.view.mirrored}
+        fields |= {"differences": self._differences()} if differences or not accepted else {}
         if not accepted:
-            return fields | {"differences": self._differences()}
+            return fields | {"place": _listed(outline(self.to_query, self.reference.size))}
         x, y, width, height = self.view.asked
         here = self.inliers
         there = project(to_reference, self.reference.points[fit.pairs[:, 0]])

@@ -18,7 +18,8 @@ def reference_page(schema: dict[str, Any]) -> str:
             )
     return (
         '<!doctype html><html lang="en"><meta charset="utf-8"><title>structrec API</title>'
-        '<meta name="viewport" content="width=device-width,initial-scale=1"><link rel="stylesheet" href="app.css">'
+        '<meta name="viewport" content="width=device-width,initial-scale=1">'
+        '<link rel="stylesheet" href="static/app.css">'
         '<main class="reference"><h1>structrec API</h1>'
         f'<p>The results are described in <a href="openapi.json">openapi.json</a>.</p>{"".join(sections)}</main>'
     )
