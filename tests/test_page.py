@@ -110,7 +110,7 @@ def test_a_shelf_is_counted_and_each_thing_can_be_checked(page):
     expect(page.locator("#enrolled")).to_be_hidden()
     page.get_by_role("button", name="Orchard", exact=True).first.press("Enter")
     expect(page.locator("#enrolled")).to_be_visible()
-    page.wait_for_function("!document.getAnimations().length")
+    page.evaluate("Promise.all(document.getAnimations().map((each) => each.finished))")
     laid, outlined = (page.locator(each).bounding_box() for each in ("#enrolled", ".chosen polygon"))
     assert np.allclose(list(laid.values()), list(outlined.values()), atol=25)
 
@@ -186,6 +186,7 @@ def test_pictures_are_added_browsed_relabelled_and_removed(page):
     expect(page.locator("#new-label")).to_have_value("Lantern")
     page.fill("#new-label", "Lamp")
     page.press("#new-label", "Enter")
+    expect(page.locator("#notice")).to_contain_text("Relabelled as Lamp")
     page.fill("#filter", "lam")
     expect(page.locator("#labels button")).to_have_text(["All pictures", "Lamp1"])
     page.locator("#pictures").get_by_role("button", name="Lamp").click()
@@ -217,13 +218,14 @@ def test_duplicates_are_reviewed_by_keyboard_and_downloaded(page):
 
 def test_the_camera_outlines_what_it_sees_and_queues_no_frames(page):
     held = []
-    page.route("**/query?*", lambda route: held.append(route))
+    page.route("**/query?*", lambda route: held.append(route) if not held or held[-1] else route.continue_())
     with page.expect_request("**/query?*"):
         page.click("#live")
-    page.wait_for_function("document.getElementById('video').getVideoPlaybackQuality().totalVideoFrames > 20")
+    for _ in range(20):
+        page.evaluate("new Promise((done) => document.getElementById('video').requestVideoFrameCallback(done))")
     assert len(held) == 1
+    held.append(None)
     held[0].continue_()
-    page.unroute("**/query?*")
     expect(page.locator("#overlay .thing text")).to_have_text("Orchard")
     look(page, "camera")
     page.get_by_role("button", name="Hold this frame").click()

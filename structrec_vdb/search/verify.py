@@ -18,7 +18,7 @@ from .retrieve import Retrieved
 
 SURE = 2.2  # the log odds that end the search
 STRANGERS = 2
-FLAT, PATCH = 0.9, 0.55
+FLAT, PATCH, FAINT_PATCH = 0.9, 0.55, 0.25
 CHANCE = 0.7  # the share of a method's background that an unrelated picture scores
 CONTENDER = 0.45  # beside a sure picture, another is verified only if it has this share of that one's lead over chance
 
@@ -85,7 +85,9 @@ def _thing(record: Record) -> Array | None:
 def _may_be_sibling(record: Record, best: Candidate, retrieved: Sequence[Retrieved]) -> bool:
     """A flat thing with a patch that differs is either partly hidden or a look-alike, which only siblings can show."""
     measured = best.match.verified.measurements
-    patched = measured.exactness > FLAT and measured.worst_patch > PATCH and record.label != best.record.label
+    notable = any(scores.get(record.serial, 0) > method.lead.floor for method, scores, _ in retrieved)
+    least = FAINT_PATCH if notable else PATCH
+    patched = measured.exactness > FLAT and measured.worst_patch > least and record.label != best.record.label
     return patched or contends(record, best.record, retrieved)
 
 

@@ -66,7 +66,7 @@ function card(match, colour, prefix = "") {
   const tied = match.tied.length ? [`fits equally: ${match.tied.join(", ")}`] : [];
   const compare = element("button", { onclick: () => openComparison(match), hidden: !cornersOf(match) }, "Compare");
   const open = element("button", { onclick: () => openPicture(match.id) }, "Open");
-  const text = caption(prefix + match.label, facts.join(" · "), ...tied, ...metadata(match));
+  const text = caption(prefix + match.label, ...facts, ...tied, ...metadata(match));
   text.append(element("div", { className: "actions" }, compare, open));
   const item = element("li", { className: colour ? "" : "faint" }, thumbnail(match.id, { page: match.page }), text);
   if (colour) item.style.setProperty("--mark", colour);

@@ -25,7 +25,10 @@ export function outline(newSize, things = []) {
     const [x, y, width, height] = bounds(thing.points);
     const usual = (16 * size[0]) / Math.max(200, $("frame").offsetWidth);
     const letters = Math.min(usual, 0.3 * height, (1.7 * width) / thing.tag.length);
-    const tag = shape("text", { x: x + width / 2, y: y + height / 2, "font-size": letters }, thing.tag);
+    const [wide, middle, top] = [letters * (0.9 + 0.62 * thing.tag.length), x + width / 2, y + height / 2 - 0.7 * letters];
+    const tag = shape("g", { class: "tag" },
+      shape("rect", { x: middle - wide / 2, y: top, width: wide, height: 1.4 * letters, rx: 0.3 * letters }),
+      shape("text", { x: middle, y: top + 0.7 * letters, "font-size": letters }, thing.tag));
     const attributes = { class: "thing", role: "button", tabindex: 0, "aria-label": thing.name };
     thing.node = shape("g", attributes, polygon(thing.points, "outline"), tag);
     thing.node.style.setProperty("--mark", thing.colour);
@@ -44,8 +47,8 @@ export function typedRegion() {
 }
 
 function drawRegion([x, y, width, height]) {
-  $("overlay").querySelector("rect")?.remove();
-  $("overlay").prepend(shape("rect", { x, y, width, height }));
+  $("overlay").querySelector(".region")?.remove();
+  $("overlay").prepend(shape("rect", { x, y, width, height, class: "region" }));
 }
 
 $("overlay").onpointerdown = (down) => {
