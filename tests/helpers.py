@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+import os
 import subprocess
 import sys
 from functools import cache
@@ -19,6 +20,7 @@ from structrec_vdb.render import samples
 from structrec_vdb.runtime.workers import WorkerPool
 
 COVERS = 8
+EXHAUSTIVE = bool(os.environ.get("STRUCTREC_EXHAUSTIVE"))
 STRUCTREC = [sys.executable, "-m", "structrec_vdb"]
 SMALL = Settings(size=128, features=48)
 _POOL = WorkerPool()

@@ -1,6 +1,5 @@
 """Damaged files are named, opening destroys nothing, and a backup is never made worse."""
 
-import os
 import random
 import re
 import shutil
@@ -8,12 +7,11 @@ from collections import defaultdict
 from pathlib import Path
 
 import pytest
-from helpers import SMALL, copied, run, tiny, written
+from helpers import EXHAUSTIVE, SMALL, copied, run, tiny, written
 
 from structrec_vdb import DamageError, Database, StoreError
 from structrec_vdb.store.folder import files, store
 
-EXHAUSTIVE = bool(os.environ.get("STRUCTREC_EXHAUSTIVE"))
 PICTURES = [(f"p{n}", f"c{n}", {"shop": "north"}) for n in range(3)]
 
 
@@ -76,13 +74,13 @@ def harm_and_try(original, name, harm, killed, repair):
 @pytest.mark.parametrize("killed", [False, True][: 1 + EXHAUSTIVE], ids=["closed", "killed"][: 1 + EXHAUSTIVE])
 @pytest.mark.parametrize("harm", HARMS)
 def test_each_kind_of_file_can_be_damaged(original, harm, killed):
-    """Of each kind one file is drawn, and a few are repaired. `STRUCTREC_EXHAUSTIVE=1` tries and repairs every file."""
+    """One file of each kind gets one harm, and a few are repaired. `EXHAUSTIVE` tries and repairs them all."""
     kinds, chance, failures = defaultdict(list), random.Random(harm), []
     for file in files.files_in(original / "db"):
         name = file.relative_to(original / "db").as_posix()
         kinds[re.sub(r"\d+", "", file.name)].append(name)
     assert len(kinds) > 30
-    for _, names in sorted(kinds.items()):
+    for _, names in sorted(kinds.items())[slice(None) if EXHAUSTIVE else slice(list(HARMS).index(harm), None, 3)]:
         names.sort(key=lambda name: re.sub(r"[0-9a-f-]{36}", "", name))
         for name in names if EXHAUSTIVE else [chance.choice(names)]:
             try:

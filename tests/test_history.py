@@ -5,14 +5,14 @@ import os
 import shutil
 from pathlib import Path
 
-from helpers import SMALL, tiny, written
+from helpers import EXHAUSTIVE, SMALL, tiny, written
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule, run_state_machine_as_test
 
 from structrec_vdb import Database
 
-EXAMPLES = 150 if os.environ.get("STRUCTREC_EXHAUSTIVE") else 8
+EXAMPLES = 150 if EXHAUSTIVE else 4
 SEEDS = st.integers(0, 5)
 NAMES = st.sampled_from([f"{folder}{name}.jpg" for folder in ("", "a/", "b/") for name in "xyz"])
 

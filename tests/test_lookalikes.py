@@ -69,6 +69,16 @@ def test_a_family_is_told_apart_and_a_member_that_is_not_enrolled_is_unknown(db,
     assert (stranger.status, stranger.reason) == ("unknown", f"resembles {stranger.matches[0].label} but differs")
 
 
+def test_a_taught_photo_of_a_sequel_does_not_take_the_photos_of_the_first(db):
+    sequel = cover(1)
+    ImageDraw.Draw(sequel).text((40, 390), "PART TWO", "white", font_size=56, stroke_width=2, stroke_fill="black")
+    photo, corners = samples.lay(sequel, samples.table(1), 1)
+    list(db.add_many(Item(cover(seed), f"c{seed}") for seed in range(3)))
+    db.add(photo, "sequel", region=[*corners.min(axis=0), *np.ptp(corners, axis=0)])
+    for seed in (2, 3, 4):
+        assert [db.query(samples.snapshot(each, seed)).label for each in (cover(1), sequel)] == ["c1", "sequel"]
+
+
 def test_all_of_a_large_family_is_considered_and_named_when_the_photo_hides_the_difference(db):
     enrol(db, map(volume, range(40)))
     assert [db.query(snapshot(volume(n), n, 0.5)).label for n in (0, 17, 39)] == ["m0", "m17", "m39"]

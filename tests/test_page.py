@@ -103,6 +103,7 @@ def test_a_shelf_is_counted_and_each_thing_can_be_checked(page):
     look(page, "shelf")
     page.get_by_role("button", name="Harbour", exact=True).first.click()
     expect(page.locator("#matches strong")).to_have_text("Harbour")
+    expect(page.locator("#enrolled")).to_be_visible()
     page.locator("#blend").press("End")
     expect(page.locator("#enrolled")).to_have_css("opacity", "1")
     look(page, "thing")

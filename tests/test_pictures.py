@@ -98,7 +98,7 @@ def test_a_plain_logo_on_nothing_stays_visible(ink, paper):
     assert difference(encoded(logo, "PNG"), seen) == 0
 
 
-def test_pictures_without_texture_are_named_and_stay_unknown(db, tmp_path):
+def test_pictures_without_texture_are_named_and_found_unless_blank(db, tmp_path):
     flat = Image.new("RGB", (200, 200), "white")
     ImageDraw.Draw(flat).rectangle((90, 90, 100, 100), "black")
     plain = {"blank": Image.new("RGB", (300, 200), "grey"), "strip": Image.new("L", (64, 1)), "flat": flat}
@@ -110,7 +110,7 @@ def test_pictures_without_texture_are_named_and_stay_unknown(db, tmp_path):
     ]
     db.add(cover(1), "c1")
     for method in ("auto", "parts", "histogram", "centres", "integral"):
-        assert [db.query(image, method=method).status for image in plain.values()] == ["unknown"] * 3
+        assert [db.query(image, method=method).status for image in plain.values()] == ["unknown", "unknown", "match"]
     assert db.query(cover(1), method="histogram").label == "c1"
     assert db.check().ok
 

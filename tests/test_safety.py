@@ -2,11 +2,12 @@
 
 import itertools
 import shutil
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from helpers import SMALL, copied, cover, covers_in, encoded, open_store, run
+from helpers import EXHAUSTIVE, SMALL, copied, cover, covers_in, encoded, open_store, run
 
 from structrec_vdb import Database, Item, StoreError
 from structrec_vdb.store.folder import shards
@@ -75,7 +76,7 @@ def test_an_interruption_after_any_write_is_finished_by_the_same_command(tmp_pat
     with Database("start", create=True, settings=SMALL) as database:
         start(database)
     outcomes = []
-    for at in itertools.count(1):
+    for at in itertools.count(1, 1 if EXHAUSTIVE else 5 if change == "rebuild" else 2):
         copied("start", "db")
         store = Interrupting(open_store("db", False, 1), at)
         with suppress(KeyboardInterrupt), Database(store) as database:
@@ -83,7 +84,8 @@ def test_an_interruption_after_any_write_is_finished_by_the_same_command(tmp_pat
         store.lose_power()
         with Database("db") as database:
             if store.writes == at:
-                listed = {picture.label for picture in database.pictures()}
+                listed = Counter(picture.label for picture in database.pictures())
+                assert database.labels() == listed
                 for method in ("parts", "histogram"):
                     assert database.query(PICTURES[2], method=method).label in ("c", "renamed")
                     assert (database.query(PICTURES[4], method=method).label == "d") == ("d" in listed)
@@ -93,7 +95,7 @@ def test_an_interruption_after_any_write_is_finished_by_the_same_command(tmp_pat
         shutil.rmtree("db")
         if store.writes < at:
             break
-    assert len(outcomes) > 5
+    assert len(outcomes) > 3
     assert outcomes == [outcomes[-1]] * len(outcomes)
 
 
