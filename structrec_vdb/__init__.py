@@ -16,7 +16,7 @@ if TYPE_CHECKING:
         UsageError,
     )
     from .pictures.entry import Item
-    from .results import Answer, Match, Outcome, Picture
+    from .results import Answer, Duplicates, Match, Outcome, Picture, Related
     from .search.compare import compare
     from .settings import Cluster, Search, Settings, Training
 
@@ -26,6 +26,7 @@ __all__ = [
     "Cluster",
     "DamageError",
     "Database",
+    "Duplicates",
     "FormatError",
     "InputError",
     "Item",
@@ -33,6 +34,7 @@ __all__ = [
     "NotFoundError",
     "Outcome",
     "Picture",
+    "Related",
     "Search",
     "Settings",
     "StoreError",

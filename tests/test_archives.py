@@ -55,6 +55,16 @@ def test_a_document_is_known_by_its_pages_and_every_page_counts(archive):  # noq
 def test_a_later_page_that_cannot_be_read_does_not_spoil_the_file():
     pixels = np.asarray(cover(1))
     assert len(decode_pages(tiff((pixels, 2, {}), (pixels, 2, {259: [4]})), 320, None, 8)) == 1
+    for format in ("TIFF", "GIF", "PNG"):
+        whole = many([cover(1), cover(2), cover(3)], format)
+        for share in (0.5, 0.68):
+            assert abs(decode(whole[: int(share * len(whole))], 640).pixels - pixels.astype(int)).mean() < 5
+
+
+def test_a_sync_without_the_extra_keeps_the_pictures_that_it_cannot_read(archive, monkeypatch):  # noqa: F811
+    database = archive({"a.jpg": cover(0), "b.dng": dng()})
+    monkeypatch.setitem(sys.modules, "rawpy", None)
+    assert (database.ingest(IN, sync=True, confirm=True).removed, len(database.labels())) == (0, 2)
 
 
 @pytest.mark.parametrize("container", [False, True])

@@ -62,6 +62,17 @@ def test_moved_and_copied_files_are_known_by_content(db, photos, no_decoding):
     assert [picture.label for group in db.duplicates() for picture in group.pictures] == ["c1"]
 
 
+def test_labels_are_counted_across_the_points_of_their_index(small, monkeypatch):
+    monkeypatch.setattr("structrec_vdb.indexes.labels.index.SPAN", 2)
+    list(small.add_many(Item(cover(seed).reduce(3), label) for seed, label in enumerate("abBac")))
+    small.remove(label="c")
+    small.relabel("b", "a")
+    assert (small.labels(), small.labels("b"), small.info().images) == ({"B": 1, "a": 3}, {"B": 1}, 4)
+    small._current().collection("labels").delete([1])
+    assert small.check().problems == ["2 pictures listed under a wrong label or none"]
+    assert (small.check(repair=True).ok, small.labels()) == (True, {"B": 1, "a": 3})
+
+
 def test_an_edited_file_replaces_its_old_version_and_keeps_what_was_said_of_it(db, photos):
     db.ingest(photos / "c0.jpg", label="mine", metadata={"shop": "north"})
     saved(cover(9), photos / "c0.jpg")

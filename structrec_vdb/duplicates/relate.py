@@ -158,7 +158,9 @@ class Pair:
         whole, part = (self._pixels(each) for each in overlay[:2])
         if whole.master or part.master or whole.pages != part.pages or self._are_two_exposures():
             return False
-        if whole.pages == 1 or not read:
+        if not read:  # the stored pixels are no ground for deleting one file in favour of another
+            return not (overlay.whole.path and overlay.part.path)
+        if whole.pages == 1:
             return True
         with suppress(InputError):
             pages = zip_longest(*(every_page(str(each.path), FINE) for each in overlay[:2]))

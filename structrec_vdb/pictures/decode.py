@@ -132,7 +132,12 @@ def _from_file(source: Source, size: int, region: Sequence[float] | None, most: 
 
 
 def _chosen(header: Header, size: int, region: Sequence[float] | None, most: int, page: int | None) -> list[Decoded]:
-    if len(pages := header.pages()) < 2:
+    try:
+        with explained():
+            pages = header.pages()
+    except InputError:  # it is damaged beyond its first page
+        pages, header = (), header._replace(master=True)
+    if len(pages) < 2:
         return [_decoded(header, size, region)]
 
     def read(number: int) -> Decoded:

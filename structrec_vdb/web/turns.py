@@ -11,7 +11,7 @@ from ..standalone import concurrency
 
 T = TypeVar("T")
 
-REST = 2.0  # while queries wait, a change is followed by this many times its own length without changes
+REST = 1.5  # while queries wait, a change is followed by this many times its own length without changes
 LONGEST_REST = 3.0  # seconds
 
 

@@ -83,6 +83,7 @@ class FolderStore(Store):
             self._call(Shards.flush, name)
 
     def optimize(self, name: str) -> None:
+        self._written.discard(name)  # it flushes first
         if not self._call(Shards.optimize_if_quick, name, self._deleted.pop(name, 0) >= MANY_DELETED):
             with self._draft(name) as draft:
                 self._call(Shards.clone, name, draft.name, False)
