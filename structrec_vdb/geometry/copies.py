@@ -171,6 +171,7 @@ def _coarse(a: Array, b: Array) -> tuple[float, Array]:
     contrast = cv2.morphologyEx(a, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
     gap = cv2.GaussianBlur(a.astype(np.float32) - b, (3, 3), 0.7)
     ratio = abs(gap) / (np.array([BLOCK_SHADE, BLOCK_COLOUR, BLOCK_COLOUR], np.float32) + np.float32(0.1) * contrast)
-    overall = float(abs(np.median(gap[::2, ::2], axis=(0, 1))).max() / OVERALL)
+    # Scaling dense print shifts its mean shade a little, since white cannot get whiter.
+    overall = float(abs(np.median(gap[::2, ::2], axis=(0, 1))).max() / (OVERALL + 0.03 * np.median(contrast[..., 0])))
     worst = np.maximum(np.maximum(ratio[..., 0], ratio[..., 1]), np.maximum(ratio[..., 2], overall))
     return float(worst.max()), (worst > 1).astype(np.uint8) * 255
