@@ -1,4 +1,4 @@
-"""Format 2: each picture has a signature, and labels have an index.
+"""Format 2: each picture has a signature, labels have an index, and the parts of `rosette` are half as long.
 
 Records keep metadata exactly, never mistake it for an id or a label, and know a file by its inode too.
 """
@@ -12,39 +12,57 @@ from pathlib import Path
 from typing import Any
 
 import cv2
+import numpy as np
 
+from structrec_vdb.features.detectors import Detector
 from structrec_vdb.features.packing import stored_pages
 from structrec_vdb.features.signature import DIMENSIONS, signature
 from structrec_vdb.indexes.labels.index import points
 from structrec_vdb.repository.records import key
 from structrec_vdb.runtime.threads import batches
-from structrec_vdb.store.protocol import Layout, Point, Schema, Store
+from structrec_vdb.store.protocol import BALLAST, Layout, Point, Schema, Store
 from structrec_vdb.text import Value, spelled
 
 _earlier = runpy.run_path(str(Path(__file__).with_name("0001_initial.py")))["schemas"]
 
 
-def schemas(dimensions: int, metric: str) -> dict[str, Schema]:
-    """Each collection's schema, for a detector with such descriptors."""
-    return {**_earlier(dimensions, metric), "signatures": Schema("dense", DIMENSIONS), "labels": Schema()}
+def schemas(detector: Detector) -> dict[str, Schema]:
+    """Each collection's schema."""
+    earlier: dict[str, Schema] = _earlier(detector)
+    parts = {role: earlier[role]._replace(dimensions=detector.indexed_dimensions) for role in ("parts", "pruned")}
+    bulky = {role: earlier[role]._replace(bulky=True) for role in ("features", "inbox")}
+    others = {"pictures": earlier["pictures"]._replace(vectors="ballast"), "labels": Schema()}
+    return earlier | parts | bulky | others | {"signatures": Schema("dense", DIMENSIONS)}
 
 
-def upgrade(store: Store, state: dict[str, Any], dimensions: int, metric: str) -> dict[str, Any]:
-    """Write the records and the deferred pictures again, into new collections, and derive the two new indexes."""
-    names, generation = dict(state["collections"]), state.get("generation", 0) + 1
-    for role, upgraded in (("pictures", _record), ("inbox", _deferred)):
-        if store.count(old := names[role]):
-            names[role] = f"{role}-{generation}"
-            store.drop(names[role])
-            store.create(names[role], schemas(dimensions, metric)[role], Layout(**state["cluster"]))
-            store.upsert(names[role], map(upgraded, store.scan(old, page=100)))
-    labels = {each.id: each.payload["label"] for each in store.scan(names["pictures"])}
-    for role, derived in (("signatures", _signatures(store, names)), ("labels", points(labels, {}))):
-        names[role] = f"{role}-0"
-        store.drop(names[role])
-        store.create(names[role], schemas(dimensions, metric)[role], Layout(**state["cluster"]))
-        store.load(names[role], derived)
-    return state | {"generation": generation, "collections": names}
+def upgrade(store: Store, state: dict[str, Any], detector: Detector) -> dict[str, Any]:
+    """Bring a store from the format before to this one, and return its new state point.
+
+    A step must be safe to run again, and must leave the old collections whole: only the state point commits it.
+    """
+    old, generation = state["collections"], state.get("generation", 0) + 1
+    labels = {each.id: each.payload["label"] for each in store.scan(old["pictures"])}
+    rewritten = {
+        "pictures": map(_record, store.scan(old["pictures"])),
+        "inbox": map(_deferred, store.scan(old["inbox"], page=100)),
+        "signatures": _signatures(store, old),
+        "labels": points(labels, {}),
+    }
+    if detector.indexed_dimensions != detector.dimensions:
+        rewritten |= {role: _shortened(store, old[role], detector) for role in ("parts", "pruned")}
+    names = {role: f"{role}-{generation}" for role in rewritten}
+    for role, name in names.items():
+        store.drop(name)
+        store.create(name, schemas(detector)[role], Layout(**state["cluster"]))
+        store.load(name, rewritten[role])
+    return state | {"generation": generation, "collections": old | names}
+
+
+def _shortened(store: Store, name: str, detector: Detector) -> Iterator[Point]:
+    """Parts of `rosette`, whose vectors were whole descriptors in 512ths."""
+    for parts in batches(store.scan(name, vectors=True), 10_000):
+        vectors = detector.indexed(np.array([part.vector for part in parts], np.float32) / 512)
+        yield from (part._replace(vector=vector) for part, vector in zip(parts, vectors, strict=True))
 
 
 def _signatures(store: Store, names: dict[str, str]) -> Iterator[Point]:
@@ -78,7 +96,7 @@ def _record(point: Point) -> Point:
         "dirty": record["dirty"] or bool(mistaken),  # the histogram has these keys too
         "keys": keys + ["dirty"] * bool(mistaken),
     }
-    return Point(point.id, record | changes)
+    return Point(point.id, record | changes, BALLAST)
 
 
 def _as_given(name: str, value: Value, keys: list[str]) -> Value:

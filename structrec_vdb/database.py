@@ -289,7 +289,7 @@ class Database:
 
         if repair:
             self._connection.require_writable()
-        with self._connection.writing(), single_threaded_libraries():
+        with self._connection.writing(only_to_read=not repair), single_threaded_libraries():
             return check(self._connection, repair, self._progress)
 
     def rebuild(self, extract: bool = False, **changes: Any) -> list[Outcome]:
@@ -327,7 +327,7 @@ class Database:
         self._current().read(Repository.verify_files)
         with Database(location, True, cluster=cluster, wait=wait, progress=self._progress) as other:
             other._connection.require_writable()
-            with self._writing(changing=False) as source, other._connection.writing():
+            with self._writing(changing=False, only_to_read=True) as source, other._connection.writing():
                 copy(source, other._connection.current(), self._progress)
             return other.info()
 
@@ -354,10 +354,10 @@ class Database:
             return self._current().read(work)
 
     @contextmanager
-    def _writing(self, changing: bool = True) -> Iterator[Repository]:
+    def _writing(self, changing: bool = True, only_to_read: bool = False) -> Iterator[Repository]:
         """Be the only writer, with all that earlier writers left undone finished."""
         self._current()
-        with self._connection.writing(), single_threaded_libraries():
+        with self._connection.writing(only_to_read), single_threaded_libraries():
             repository = self._finished()
             if changing:
                 self._mark_changed(repository)

@@ -27,6 +27,10 @@ class BusyError(StoreError):
     """Another process holds the database."""
 
 
+class RefusedError(StoreError):
+    """A server's key does not allow a request."""
+
+
 class FormatError(StoreError):
     """The database has a newer format than this release knows."""
 

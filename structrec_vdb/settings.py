@@ -81,8 +81,9 @@ EXTRACTION_SETTINGS = ("detector", "size", "features", "selection")
 class Cluster(Options):
     """How a server lays out a new database."""
 
-    shards: int = Field(default=1, ge=1)
-    replicas: int = Field(default=1, ge=1)
+    shards: int | None = Field(default=None, ge=1)
+    replicas: int | None = Field(default=None, ge=1)
+    """None leaves either to the cluster's own default."""
     on_disk: bool = False
     """Keep vectors and their indexes on disk, and only cache them in memory."""
 

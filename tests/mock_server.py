@@ -11,6 +11,7 @@ from pydantic_core import to_jsonable_python
 from qdrant_client import QdrantClient, models
 from qdrant_client.http.exceptions import UnexpectedResponse
 
+from structrec_vdb.store.server.connection import Connection
 from structrec_vdb.store.server.store import ServerStore
 
 
@@ -32,7 +33,8 @@ class Serialised:
 
 
 def local_store(client=None, name="test", wait=1):
-    return ServerStore(client or Serialised(), "local:/", name, wait)
+    client = client or Serialised()
+    return ServerStore(Connection("local:/", [lambda: client]), name, wait)
 
 
 def _create(client, name, body):
@@ -53,6 +55,7 @@ def _scroll(client, name, body):
 
 ROUTES = {
     ("PUT", ""): _create,
+    ("GET", ""): lambda client, name, body: client.get_collection(name),
     ("DELETE", ""): lambda client, name, body: client.delete_collection(name),
     ("PUT", "/index"): lambda client, name, body: client.create_payload_index(name, body["field_name"], "keyword"),
     ("PUT", "/points"): _upsert,
@@ -67,6 +70,20 @@ ROUTES = {
 }
 
 
+def _beyond(strict, body, route):
+    """The limit of strict mode that a request exceeds."""
+    searches = body.get("searches", [body])
+    sizes = [len(json.loads(each)) for each in re.findall(r'"any": (\[.*?\])', json.dumps(body))]
+    found = {
+        "max_query_limit": max(each.get("limit", 0) for each in searches),
+        "upsert_max_batchsize": len(body.get("points", ())) * (route[0] == "PUT"),
+        "search_max_batchsize": len(searches),
+        "search_allow_exact": any(each.get("params", {}).get("exact") for each in searches),
+        "condition_max_size": max(sizes, default=0),
+    }
+    return next((name for name, value in found.items() if value > getattr(strict, name)), None)
+
+
 class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -75,17 +92,30 @@ class Handler(BaseHTTPRequestHandler):
         server, path = self.server, self.path.partition("?")[0]
         raw = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         server.requests.append((self.command, path, json.loads(raw or "{}"), len(raw)))
-        fault = server.fault(self.command, path)
+        server.targets.append(self.path)
+        fault = server.fault(self.command, path) or ("ordering=strong" in self.path and server.leader_down and 503)
         if self.headers.get("api-key") != server.key:
             return self.reply(401, {"status": {"error": f"bad key {self.headers.get('api-key')}"}})
         if fault == "429":
             return self.reply(429, {"status": {"error": "slow down"}}, {"Retry-After": "0"})
+        if fault == "429 until a date":
+            return self.reply(429, {}, {"Retry-After": "Wed, 21 Oct 2015 07:28:00 GMT"})
+        if fault == "page":
+            return self.reply(200, "<html>Please sign in</html>", {"Content-Type": "text/html"})
+        if fault in (403, 503):
+            return self.reply(fault, {"status": {"error": "Global manage access is required"}})
+        if path == "/" and fault != "drop":
+            return self.reply(200, {"title": "qdrant", "version": server.version})
+        if cause := server.strict and _beyond(server.strict, json.loads(raw or "{}"), (self.command, path)):
+            return self.reply(400, {"status": {"error": cause}})
         try:
-            if path == "/collections":
+            if path in ("/", "/collections"):
                 result = server.client.get_collections()
             else:
                 name, rest = re.fullmatch(r"/collections/([^/]+)(.*)", path).groups()
                 result = ROUTES[self.command, rest](server.client, name, json.loads(raw or "{}"))
+                if (self.command, rest) == ("GET", ""):
+                    result.config.strict_mode_config = server.strict
         except UnexpectedResponse as error:
             return self.reply(error.status_code, {"status": {"error": str(error.__cause__)}})
         if fault in ("drop", "timeout"):
@@ -97,7 +127,7 @@ class Handler(BaseHTTPRequestHandler):
     do_GET = do_PUT = do_POST = do_DELETE = answer
 
     def reply(self, status, body, headers=()):
-        data = json.dumps(body).encode()
+        data = (body if isinstance(body, str) else json.dumps(body)).encode()
         self.send_response(status)
         for name, value in {"Content-Type": "application/json", "Content-Length": len(data), **dict(headers)}.items():
             self.send_header(name, value)
@@ -109,13 +139,14 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class MockServer(ThreadingHTTPServer):
-    """`fault(method, path)` gives None, "429", or "drop" or "timeout", which both come after the work is done."""
+    """`fault(method, path)` gives None or a way to fail. "drop" and "timeout" come after the work is done."""
 
     daemon_threads = True
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.client, self.requests, self.key = Serialised(), [], None
+        self.version, self.strict, self.leader_down, self.targets = "1.18.3", None, False, []
         self.fault = lambda method, path: None
         self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()

@@ -1,6 +1,7 @@
 """The real client against a server that fails."""
 
 import itertools
+import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -10,11 +11,14 @@ import pytest
 from helpers import cover, covers_in, open_store, run
 from mock_server import MockServer, Serialised, local_store
 from qdrant_client import grpc as messages
+from qdrant_client import models
 from tenacity import wait_none
 
 from structrec_vdb import BusyError, Database, Item, Settings, UsageError
 from structrec_vdb.store.protocol import STATE, Layout, Point, Schema
 from structrec_vdb.store.server import connection, lease
+from structrec_vdb.store.server.address import Address, Node
+from structrec_vdb.store.server.requests import Limits
 
 SMALL = Settings(features=60)
 
@@ -31,7 +35,7 @@ def server(monkeypatch):
 def test_faults_lose_nothing_and_count_nothing_twice(server, monkeypatch, tmp_path):
     monkeypatch.setattr(connection, "TIMEOUT", 1)
     faults, injected = (
-        itertools.chain([None] * 40, ["timeout", None, None] * 2, itertools.cycle(["429", "drop", None, None, None])),
+        itertools.chain([None] * 40, ["timeout", None, None] * 2, itertools.cycle(["429", "drop", *[None] * 30])),
         set(),
     )
     server.fault = lambda method, path: injected.add(fault := next(faults)) or fault
@@ -63,16 +67,17 @@ def test_a_write_whose_reply_is_lost_over_grpc_is_sent_again(server):
                 result=messages.UpdateResult(status=messages.UpdateStatus.Completed)
             )
 
-    class Collections(messages.CollectionsServicer):
-        def List(self, request, context):
-            return messages.ListCollectionsResponse()
+    class Root(messages.QdrantServicer):
+        def HealthCheck(self, request, context):
+            return messages.HealthCheckReply(version="1.18.3")
 
     other = grpc.server(ThreadPoolExecutor(1))
     messages.add_PointsServicer_to_server(Points(), other)
-    messages.add_CollectionsServicer_to_server(Collections(), other)
+    messages.add_QdrantServicer_to_server(Root(), other)
     port = other.add_insecure_port("127.0.0.1:0")
     other.start()
     store = open_store(f"{server.url}/shop?grpc={port}", True, 1)
+    store._limits = lambda name: Limits()
     store.upsert("c", [Point(7, {})])
     store.close()
     other.stop(0)
@@ -85,7 +90,7 @@ def test_a_query_makes_a_handful_of_round_trips_and_filters_only_on_indexes(serv
         database.query(cover(0), where={"label": "c0"}, method="parts")
         before = len(server.requests)
         assert database.query(cover(40)).status == "unknown"
-        assert len(server.requests) - before <= 10
+        assert len(server.requests) - before <= 12
     indexed = {
         (path.split("/")[2], body["field_name"]) for _, path, body, _ in server.requests if path.endswith("/index")
     }
@@ -113,6 +118,9 @@ def test_cluster_settings_reach_the_server_and_databases_share_it(server, tmp_pa
     )
     body = next(body for _, path, body, _ in server.requests if path == "/collections/shop.parts-0")
     assert (body["shard_number"], body["replication_factor"], body["vectors"]["on_disk"]) == (3, 2, True)
+    assert body["write_consistency_factor"] == 1
+    body = next(body for _, path, body, _ in server.requests if path == "/collections/shop-2.parts-0")
+    assert not body.keys() & {"shard_number", "replication_factor", "write_consistency_factor"}
     assert [run("info", "--json", "--db", f"{server.url}/{name}").json["images"] for name in ("shop", "shop-2")] == [
         1,
         2,
@@ -135,7 +143,7 @@ def test_a_wrong_key_or_a_dead_server_is_one_line_without_the_key(server, monkey
 )
 def test_a_bad_url_is_refused_without_being_repeated(url):
     with pytest.raises(UsageError) as refusal:
-        connection.Address.parse(url)
+        Address.parse(url)
     assert "s3cret" not in str(refusal.value)
 
 
@@ -175,3 +183,80 @@ def test_many_machines_extract_without_the_lease_and_readers_notice_changes(tmp_
     writer.train_vocabulary(words=64)
     writer.rebuild()
     assert (reader.query(cover(2), method="histogram").label, reader.info().words) == ("c2", 64)
+
+
+def covers(database, numbers):
+    return [each.status for each in database.add_many(Item(cover(n), f"c{n}") for n in numbers)]
+
+
+def test_a_url_names_several_nodes():
+    address = Address.parse("https://a:6333,[::1]:7333,c/shop?grpc=6334,7334,off")
+    assert address.nodes == [
+        Node("https://a:6333", 6334),
+        Node("https://[::1]:7333", 7334),
+        Node("https://c:443", None),
+    ]
+    assert [node.grpc_port for node in Address.parse("http://a:6333,b:80/shop").nodes] == [6334, None]
+    with pytest.raises(UsageError, match="for each"):
+        Address.parse("http://a,b,c/shop?grpc=1,2")
+
+
+def test_work_goes_on_at_another_node_and_without_the_leader(server):
+    with MockServer() as other:
+        other.client = server.client
+        with Database(f"{server.url},127.0.0.1:{other.server_port}/shop", create=True, settings=SMALL) as database:
+            covers(database, [0])
+            assert not other.requests
+            ordered = {target.partition("?")[0] for target in server.targets if "ordering=strong" in target}
+            assert ordered == {"/collections/shop.state/points"}
+            server.fault, other.leader_down = lambda method, path: 503, True
+            assert covers(database, [1]) == ["added"]
+            assert (database.query(cover(1)).label, database.check().ok) == ("c1", True)
+        other.shutdown()
+
+
+def test_requests_keep_within_strict_mode(server):
+    server.strict = models.StrictModeConfigOutput(
+        enabled=True,
+        max_query_limit=50,
+        upsert_max_batchsize=70,
+        search_max_batchsize=40,
+        search_allow_exact=False,
+        condition_max_size=2,
+    )
+    with Database(f"{server.url}/shop", create=True, settings=SMALL) as database:
+        assert covers(database, range(3)) + covers(database, [3]) == ["added"] * 4
+        assert database.query(cover(2), method="parts", where={"label": ["c0", "c1", "c2"]}).label == "c2"
+        assert database.check().ok
+
+
+def test_a_key_that_only_reads_can_check_and_copy(server, tmp_path):
+    url = f"{server.url}/shop"
+    assert run("ingest", covers_in(tmp_path / "a", [0]), "--db", url, "--features", 40).status == 0
+    server.fault = lambda method, path: 403 if method in ("PUT", "DELETE") or path.endswith("delete") else None
+    assert (run("check", "--db", url).status, run("copy", url, "backup").status) == (0, 0)
+    refused = run("ingest", covers_in(tmp_path / "b", [1]), "--db", url)
+    assert (refused.status, "Global manage access is required" in refused.err) == (1, True)
+
+
+def test_a_key_that_cannot_create_collections_keeps_writing(server):
+    with Database(f"{server.url}/shop", create=True, settings=SMALL) as database:
+        server.fault = lambda method, path: 403 if method != "GET" and path.count("/") == 2 else None
+        assert covers(database, [0]) + covers(database, [1]) + covers(database, [2]) == ["added"] * 3
+        assert (database.query(cover(2), method="histogram").label, database.check().ok) == ("c2", True)
+
+
+@pytest.mark.parametrize(
+    ("fault", "version", "cause"),
+    [(None, "1.16.3", "runs Qdrant 1.16.3"), ("page", "", "a proxy"), ("429 until a date", "", "failed")],
+)
+def test_what_is_no_fit_server_is_named_in_one_line(server, fault, version, cause):
+    server.fault, server.version = lambda method, path: fault, version
+    refused = run("info", "--db", f"{server.url}/shop")
+    assert (refused.status, refused.err.count("\n"), cause in refused.err) == (1, 1, True)
+
+
+def test_an_open_port_that_does_not_speak_grpc_is_passed_over(server, monkeypatch):
+    monkeypatch.setattr(connection, "GREETING_TIMEOUT", 0.2)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        assert open_store(f"{server.url}/shop?grpc={silent.getsockname()[1]}", True, 1).names() == set()

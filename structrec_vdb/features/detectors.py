@@ -6,18 +6,14 @@ All give descriptors of length 1, so everything above this module handles one ki
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
 from ..arrays import Array, unit
 from ..settings import DetectorName
-from . import opencv, rosette
+from . import components, opencv, rosette
 from .keypoints import Found
-
-BASIS = Path(__file__).with_name("rosette.npy")  # made by benchmarks/basis.py
 
 
 @dataclass(frozen=True)
@@ -38,20 +34,25 @@ class Detector:
     """How many of the last dimensions are colour."""
 
     @property
+    def indexed_dimensions(self) -> int:
+        """Of the vectors that Qdrant searches."""
+        return self.dimensions
+
+    @property
     def step(self) -> float:
         """The length that one step of an indexed vector stands for."""
         return 1 / 160
 
     def indexed(self, descriptors: Array) -> Array:
-        """The (n, dimensions) uint8 vectors that Qdrant searches."""
+        """The uint8 vectors that Qdrant searches."""
         return np.clip(np.rint(descriptors / self.step + 128), 0, 255).astype(np.uint8)
 
     def packed(self, descriptors: Array) -> Array:
         """The compact uint8 rows that are kept with a picture."""
         return self.indexed(descriptors)
 
-    def unpacked(self, rows: Array) -> Array:
-        """The reverse of `packed`."""
+    def unpacked(self, rows: Array, condensed: bool = False) -> Array:
+        """The reverse of `packed`, and if asked then `condensed`."""
         return unit(rows.astype(np.float32) - 128)
 
     def condensed(self, descriptors: Array) -> Array:
@@ -83,24 +84,45 @@ class Rooted(Detector):
         levels = np.clip(np.rint(descriptors * self.LEVELS), 0, 15).astype(np.uint8)
         return np.asarray(levels[:, :64] << 4 | levels[:, 64:])
 
-    def unpacked(self, rows: Array) -> Array:
+    def unpacked(self, rows: Array, condensed: bool = False) -> Array:
         levels = np.hstack([rows >> 4, rows & 15], dtype=np.float32)
         levels *= 1 / np.sqrt(np.maximum(np.einsum("ij,ij->i", levels, levels), 1))[:, None]
         return levels
 
 
 class Rosette(Rooted):
-    """Matched by their principal components, which is as accurate in under half the time."""
+    """Kept, searched and matched by their leading principal components, in less room and time."""
 
-    @cached_property
-    def _basis(self) -> Array:
-        """(dimensions + 1, 48): the axes, and last where the mean descriptor lies on them."""
-        return np.asarray(np.load(BASIS))
+    INDEXED, MATCHED = 64, 48
+
+    @property
+    def indexed_dimensions(self) -> int:
+        return self.INDEXED
+
+    @property
+    def step(self) -> float:
+        return 1 / 200
+
+    def indexed(self, descriptors: Array) -> Array:
+        return Detector.indexed(self, components.components(descriptors, self.INDEXED))
+
+    def packed(self, descriptors: Array) -> Array:
+        return components.encoded(descriptors)
+
+    def unpacked(self, rows: Array, condensed: bool = False) -> Array:
+        if rows.shape[1] != components.ROW_BYTES:  # format 1 kept four bits of each dimension
+            return self.condensed(super().unpacked(rows)) if condensed else super().unpacked(rows)
+        if condensed:
+            return self._whitened(components.decoded(rows, self.MATCHED))
+        return unit(components.descriptors_of(components.decoded(rows)))
 
     def condensed(self, descriptors: Array) -> Array:
         if descriptors.shape[1] != self.dimensions:
             return descriptors
-        return unit(descriptors @ self._basis[:-1] - self._basis[-1])
+        return self._whitened(components.components(descriptors, self.MATCHED))
+
+    def _whitened(self, leading: Array) -> Array:
+        return unit(leading / np.sqrt(components.spreads(self.MATCHED)))
 
 
 class Binary(Detector):
@@ -116,13 +138,13 @@ class Binary(Detector):
     def packed(self, descriptors: Array) -> Array:
         return np.packbits(descriptors > 0, axis=1)
 
-    def unpacked(self, rows: Array) -> Array:
+    def unpacked(self, rows: Array, condensed: bool = False) -> Array:
         return opencv.signs(rows)
 
 
 DETECTORS: dict[DetectorName, Detector] = {
     "rosette": Rosette(
-        rosette.find, 128, prune_distance=0.18, merge_distance=0.45, match_distance=1.08, tints=rosette.TINTS
+        rosette.find, 128, prune_distance=0.15, merge_distance=0.45, match_distance=1.08, tints=rosette.TINTS
     ),
     "sift": Rooted(opencv.sift, 128, prune_distance=0.2, merge_distance=0.45, match_distance=0.55),
     "kaze": Detector(opencv.kaze, 64, prune_distance=0.1, merge_distance=0.35, match_distance=0.5),

@@ -86,8 +86,8 @@ def pack(features: Features, detector: Detector, full_size: tuple[int, int]) -> 
     return {"size": [width, height], "count": len(features), **texts}
 
 
-def unpack(packed: Packed, detector: Detector) -> Features:
-    """The reverse of `pack`."""
+def unpack(packed: Packed, detector: Detector, condensed: bool = False) -> Features:
+    """The reverse of `pack`, and if asked then `Features.condensed`."""
     width, height = packed["size"]
     keypoints = np.frombuffer(b64decode(packed["keypoints"]), KEYPOINT)
     points = (keypoints["x"] * (width / 65535) + keypoints["y"] * (1j * height / 65535)).astype(np.complex64)
@@ -95,10 +95,10 @@ def unpack(packed: Packed, detector: Detector) -> Features:
     descriptors = np.zeros((0, detector.dimensions), np.float32)
     if len(points):
         rows = np.frombuffer(b64decode(packed["descriptors"]), np.uint8)
-        descriptors = detector.unpacked(rows.reshape(len(points), -1))
+        descriptors = detector.unpacked(rows.reshape(len(points), -1), condensed)
     colours = unit(np.frombuffer(b64decode(packed["colours"]), np.uint8).astype(np.float32))
     box = packed.get("box") or (0, 0, *packed["full_size"])
-    page, others = packed.get("page", 0), [unpack(each, detector) for each in packed.get("others", ())]
+    page, others = packed.get("page", 0), [unpack(each, detector, condensed) for each in packed.get("others", ())]
     return Features(points, frames, descriptors, (width, height), colours, thumbnail(packed), box, page, others)
 
 

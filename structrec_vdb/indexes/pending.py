@@ -43,6 +43,7 @@ def apply_pending(repository: Repository, progress: Progress) -> None:
             dirty = index.update(repository, dirty, progress)
         repository.save_state()
         _mark_clean(repository, dirty)
+        repository.collection("pictures").optimize()
 
 
 def _mark_clean(repository: Repository, dirty: Records) -> None:

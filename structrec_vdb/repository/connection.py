@@ -3,9 +3,9 @@
 import os
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
-from ..errors import DamageError, StoreError
+from ..errors import DamageError, RefusedError, StoreError
 from ..runtime.workers import WorkerPool
 from ..settings import Cluster, Settings
 from ..store import open_store
@@ -48,9 +48,14 @@ class Connection:
             raise StoreError(f"{self.location} is read-only; `structrec copy` it to a place where it can be changed")
 
     @contextmanager
-    def writing(self) -> Iterator[None]:
-        """Be the only writer, among threads and processes."""
-        with self._writer, self._store.writing():
+    def writing(self, only_to_read: bool = False) -> Iterator[None]:
+        """Be the only writer, among threads and processes. A reader whose key does not allow that goes on without."""
+        with self._writer, ExitStack() as held:
+            try:
+                held.enter_context(self._store.writing())
+            except RefusedError:
+                if not only_to_read:
+                    raise
             yield
 
     def migrate(self) -> list[str]:

@@ -11,7 +11,7 @@ from urllib.parse import quote, unquote_to_bytes
 
 from ..results import Picture
 from ..settings import Where
-from ..store.protocol import Condition, Point
+from ..store.protocol import BALLAST, Condition, Point
 from ..text import Value, spelled
 
 DIRTY, SEARCHABLE = "dirty", "answers"
@@ -104,7 +104,7 @@ class Record:
 
     def point(self) -> Point:
         """The point in the collection of pictures."""
-        return Point(self.serial, self.payload() | {"keys": self.lookup_keys()})
+        return Point(self.serial, self.payload() | {"keys": self.lookup_keys()}, BALLAST)
 
     @classmethod
     def from_payload(cls, payload: dict[str, Any]) -> Self:

@@ -171,17 +171,19 @@ class Repository:
         found = self._cache.references(keys.values(), {})
         if unread := [serial for serial, key in keys.items() if key not in found]:
             read = self.packed(unread).items()
-            found |= self._cache.references(
-                (), {keys[s]: self.unpack(each).condensed(self.detector) for s, each in read}
-            )
+            found |= self._cache.references((), {keys[s]: self.unpack(each, condensed=True) for s, each in read})
         return {serial: found[key] for serial, key in keys.items() if key in found}
 
-    def unpack(self, packed: Packed) -> Features:
+    def unpack(self, packed: Packed, condensed: bool = False) -> Features:
         """Stored features as arrays."""
         try:
-            return unpack(packed, self.detector)
+            return unpack(packed, self.detector, condensed)
         except (KeyError, ValueError):
             raise self.damage("features", "those of a picture are unreadable") from None
+
+    def pixels(self, packed: Packed) -> Array:
+        """The stored pixels alone."""
+        return self.unpack(packed | {"keypoints": "", "others": ()}).pixels
 
     # Arrays that belong to a collection
 

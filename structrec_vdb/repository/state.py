@@ -78,8 +78,7 @@ def current_format() -> int:
 
 def schemas(settings: Settings) -> dict[str, Schema]:
     """The schema of each role in the current format."""
-    detector = DETECTORS[settings.detector]
-    found: dict[str, Schema] = runpy.run_path(str(step_files()[-1]))["schemas"](detector.dimensions, detector.metric)
+    found: dict[str, Schema] = runpy.run_path(str(step_files()[-1]))["schemas"](DETECTORS[settings.detector])
     return found
 
 
@@ -119,17 +118,19 @@ def write_state(store: Store, payload: dict[str, Any]) -> None:
 
 def create(store: Store, settings: Settings, cluster: Cluster) -> None:
     """Make an empty database, unless another process is quicker."""
-    store.create(STATE, schemas(settings)[STATE], Layout(**cluster.model_dump()))
+    roles, layout = schemas(settings), Layout(**cluster.model_dump())
+    store.create(STATE, roles.pop(STATE), layout)
     with store.writing():
         if stored_state(store) is None:
             for leftover in filter(GENERATION.fullmatch, store.names()):  # of an interrupted attempt
                 store.drop(leftover)
-            payload = State(
-                format=0, uuid=uuid.uuid4().hex, settings=settings, cluster=cluster, collections={}
-            ).model_dump()
-            for file in step_files():
-                payload = _step(store, payload, file)
-            write_state(store, payload)
+            names = {role: f"{role}-0" for role in roles}
+            for role, name in names.items():
+                store.create(name, roles[role], layout)
+            made = State(
+                format=current_format(), uuid=uuid.uuid4().hex, settings=settings, cluster=cluster, collections=names
+            )
+            write_state(store, made.model_dump())
 
 
 def migrate(store: Store) -> list[str]:
@@ -154,5 +155,5 @@ def missing(store: Store) -> NotFoundError:
 
 def _step(store: Store, payload: dict[str, Any], file: Path) -> dict[str, Any]:
     detector = DETECTORS[payload["settings"]["detector"]]
-    upgraded = runpy.run_path(str(file))["upgrade"](store, payload, detector.dimensions, detector.metric)
+    upgraded = runpy.run_path(str(file))["upgrade"](store, payload, detector)
     return {**upgraded, "format": payload["format"] + 1}

@@ -16,10 +16,14 @@ STATE = "state"
 HNSW_M = 12
 HNSW_EF_CONSTRUCT = 24
 HNSW_EF = 16
-INDEXING_THRESHOLD_KB = 256  # about five pictures' parts; more unindexed ones slow every search
 # A smaller segment is scanned. Qdrant keeps ten spare entry points for each such share of a graph, and once the first
 # is deleted it reads them all for every search, so a much lower value slows a large segment several times.
 FULL_SCAN_KB = 512
+RESCORED = 8
+
+BALLAST = np.zeros(1, np.uint8)
+"""A vector for a point that needs none. Qdrant loads a segment's payload index into memory at each opening, until the
+segment has enough bytes of vectors to be indexed."""
 
 
 class Condition(NamedTuple):
@@ -34,19 +38,21 @@ Conditions = Sequence[Condition]
 
 
 class Schema(NamedTuple):
-    """A collection of uint8 vectors, of sparse vectors, or of payloads alone."""
+    """A collection of uint8 vectors, of sparse vectors, or of payloads alone, which may have `BALLAST`."""
 
-    vectors: Literal["dense", "sparse"] | None = None
+    vectors: Literal["dense", "sparse", "ballast"] | None = None
     dimensions: int = 0
     metric: str = "euclid"
     indexes: Mapping[str, Literal["keyword", "integer"]] = {}
+    bulky: bool = False
+    """Whether its payloads take gigabytes."""
 
 
 class Layout(NamedTuple):
-    """How a server spreads a collection."""
+    """How a server spreads a collection. None is its own default."""
 
-    shards: int = 1
-    replicas: int = 1
+    shards: int | None = None
+    replicas: int | None = None
     on_disk: bool = False
 
 
@@ -117,8 +123,13 @@ class Store(Protocol):
         With conditions the search is exact, so they should leave few points.
         """
 
-    def best(self, name: str, vector: Sparse, count: int, where: Conditions = ()) -> dict[int, float]:
-        """The greatest dot products with a sparse vector, by id, best first."""
+    def best(
+        self, name: str, vector: Sparse, count: int, where: Conditions = (), rough: Sparse | None = None
+    ) -> dict[int, float]:
+        """The greatest dot products with a sparse vector, by id, best first.
+
+        With a `rough` vector, which is quicker to search with, only its best `RESCORED * count` points compete.
+        """
 
     def writing(self) -> AbstractContextManager[None]:
         """Be the only writer."""
@@ -127,7 +138,7 @@ class Store(Protocol):
         """Raise `DamageError` if the collection's files are not as they were written."""
 
     def salvage(self, name: str, schema: Schema, layout: Layout) -> str | None:
-        """Replace a lost or damaged collection by one with the points that can still be read, if it has no vectors.
+        """Replace a lost or damaged collection by one with the points that can still be read, if it is not derived.
 
         Returns where the damaged files are kept.
         """
@@ -180,6 +191,8 @@ def weighed_batches(points: Iterable[Point], limit: int) -> Iterator[tuple[list[
 
 def _weight(point: Point) -> int:
     """About the most bytes that a point takes in a request or a log."""
-    if isinstance(point.vector, np.ndarray):  # its payload is a label and a few numbers
+    if isinstance(point.vector, Sparse):
+        return len(json.dumps(point.payload)) + 32 * len(point.vector.indices) + 50
+    if point.vector is not None and len(point.vector) > 1:  # its payload is a label and a few numbers
         return 5 * len(point.vector) + 6 * len(point.payload.get("label", "")) + 100
-    return len(json.dumps(point.payload)) + (32 * len(point.vector.indices) if point.vector else 0) + 50
+    return len(json.dumps(point.payload)) + 50

@@ -65,7 +65,8 @@ def consolidate(
     # Parts of other pictures whose rival has changed may come back.
     freed = [point for point in pruned.scan([Condition("rival", changed)], vectors=True) if point.id not in old_pruned]
     labels |= {point.payload["picture"]: point.payload["label"] for point in freed}
-    vectors = np.array([point.vector for point in freed], np.uint8).reshape(-1, repository.detector.dimensions)
+    width = repository.detector.indexed_dimensions
+    vectors = np.array([point.vector for point in freed], np.uint8).reshape(-1, width)
     pieces = [*_merged(repository, groups, progress), Parts(np.array([point.id for point in freed], np.int64), vectors)]
     batch = _Batch(repository, Parts(*map(np.concatenate, zip(*pieces, strict=True))), labels, changed, progress)
     del pieces

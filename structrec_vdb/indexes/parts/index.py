@@ -8,15 +8,16 @@ import numpy as np
 
 from ...features.extract import Features
 from ...repository.collection import Condition
-from ...repository.records import Record, tag
+from ...repository.records import Record
 from ...repository.repository import Repository
 from ...results import Progress
 from ...runtime.threads import batches
 from ...settings import Settings
+from ..members import from_before, members
 from ..protocol import Effort, Findings, Index, Lead, Method, Records, batch_size
 from ..scope import Scope, Scores
 from .consolidation import ROLES, consolidate, part_count
-from .ids import MAX_STRENGTH, owner_of, strength_of
+from .ids import GROUP_SIZE, MAX_STRENGTH, owner_of, strength_of
 from .merge import split
 from .vote import vote
 
@@ -61,9 +62,7 @@ class PartsIndex(Index):
         return None if settings.parts else "this database has no parts; `structrec rebuild --parts` adds them"
 
     def update(self, repository: Repository, dirty: Records, progress: Progress) -> Records:
-        labels = {label for record in dirty.values() for label in (record.label, record.group_label) if label}
-        members = repository.find(tag("label", label) for label in labels)
-        groups = [group for group in _groups(dirty.get(s, r) for s, r in members.items()) if not _is_current(group)]
+        groups = list(_changed_groups(repository, dirty))
         # The other members of a changed group lose their parts too, so they are marked before anything is touched.
         repository.save(record.but(dirty=True) for group in groups for record in group if not record.dirty)
         removed, step = [s for s, record in dirty.items() if record.status == "removed"], batch_size(repository)
@@ -117,14 +116,28 @@ class PartsIndex(Index):
                 findings.note("group", "of pictures with wrong or missing parts", serials[0])
 
 
+def _changed_groups(repository: Repository, dirty: Records) -> Iterator[list[Record]]:
+    """Whether `split` cuts at a picture depends on `GROUP_SIZE` to each side. So only the groups near a change or
+    after it can differ, and they are the same without the label's earlier pictures."""
+    newest_first = sorted(dirty.values(), key=lambda record: -record.serial)
+    first = {label: r.serial for r in newest_first for label in (r.label, r.group_label) if label}
+
+    def needed(label: str) -> list[Record]:
+        return from_before(repository, label, first[label], 4 * GROUP_SIZE)
+
+    for label, own in members(repository, first, dirty, needed).items():
+        far = {record.serial for record in [r for r in own if r.serial < first[label]][: -2 * GROUP_SIZE]}
+        yield from (group for group in _groups(own) if group[-1].serial not in far and not _is_current(group))
+
+
 def _groups(records: Iterable[Record]) -> Iterator[list[Record]]:
     """The groups that records, oldest first, form within their labels."""
     by_label = defaultdict(list)
     for record in records:
         if record.status != "removed":
             by_label[record.label].append(record)
-    for members in by_label.values():
-        yield from (members[run.start : run.stop] for run in split([record.digest for record in members]))
+    for own in by_label.values():
+        yield from (own[run.start : run.stop] for run in split([record.digest for record in own]))
 
 
 def _is_current(group: list[Record]) -> bool:

@@ -56,6 +56,6 @@ class SignaturesIndex(Index):
 
 def _derive(repository: Repository, serials: Iterable[int]) -> Iterator[list[Point]]:
     def points(page: list[int]) -> list[Point]:
-        return [Point(s, {}, signature(features.pixels)) for s, features in repository.features(page)]
+        return [Point(s, {}, signature(repository.pixels(packed))) for s, packed in repository.packed(page).items()]
 
     return parallel_map(points, list(batches(serials, FEATURES_PAGE)), ahead=2)

@@ -5,6 +5,7 @@ A shop's photo of a carton also shows a hand and shelves. Those would match othe
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import islice
 
 import numpy as np
 
@@ -13,10 +14,11 @@ from ...features.extract import Features
 from ...geometry.outline import area, corners, outline, project
 from ...geometry.pixels import Layer
 from ...geometry.verify import layer_of, verify
-from ...repository.records import Record, tag
+from ...repository.records import Record, having, tag
 from ...repository.repository import Repository
 from ...results import Progress
 from ...runtime.threads import parallel_map
+from ..members import members
 from ..protocol import Findings, Index, Records
 
 EXAMINED, TEACHERS = 12, 3  # a label's oldest pictures, and those of them with a known thing that are used
@@ -33,20 +35,26 @@ class ThingsIndex(Index):
 
     def update(self, repository: Repository, dirty: Records, progress: Progress) -> Records:
         labels = {label for record in dirty.values() for label in (record.label, record.renamed_from) if label}
-        members = defaultdict(list)
-        for serial, record in repository.find(tag("label", label) for label in labels).items():
-            if record.stays:
-                members[record.label].append(dirty.get(serial, record))
-        first_ones = {serial for own in members.values() for serial in (record.serial for record in own[:EXAMINED])}
-        gone = {record.label for record in dirty.values() if not record.stays} | (
-            labels - {r.label for r in dirty.values()}
-        )
+        gone = {r.label for r in dirty.values() if not r.stays} | (labels - {r.label for r in dirty.values()})
+        changes = defaultdict(list)
+        for record in dirty.values():
+            changes[record.label].append(record)
+
+        def has_new_teachers(label: str, oldest: Sequence[Record]) -> bool:
+            return label in gone or any(record.serial in dirty for record in oldest[:EXAMINED])
+
+        def needed(label: str) -> list[Record]:
+            staying = (r for r in repository.scan([having(tag("label", label))], page=4 * EXAMINED) if r.stays)
+            oldest = list(islice(staying, EXAMINED))
+            return [*oldest, *(staying if has_new_teachers(label, oldest) else changes[label])]
 
         def learnt(own: list[Record]) -> list[Record]:
-            new_teachers = own[0].label in gone or any(r.serial in dirty and r.serial in first_ones for r in own)
-            return _taught(repository, own, own if new_teachers else [r for r in own if r.serial in dirty])
+            everyone = has_new_teachers(own[0].label, own)
+            return _taught(repository, own, own if everyone else [r for r in own if r.serial in dirty])
 
-        changed = [record for records in parallel_map(learnt, list(members.values())) for record in records]
+        lists = ([r for r in own if r.stays] for own in members(repository, labels, dirty, needed).values())
+        several = [own for own in lists if len(own) > 1 or (own and own[0].thing)]
+        changed = [record for records in parallel_map(learnt, several) for record in records]
         return dirty | {record.serial: record for record in changed}
 
     def check(

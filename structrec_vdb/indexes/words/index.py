@@ -51,9 +51,7 @@ class WordsIndex(Index):
     )
 
     def update(self, repository: Repository, dirty: Records, progress: Progress) -> Records:
-        if training.is_due(repository):
-            training.train_default(repository, progress)
-        else:
+        if not (training.is_due(repository) and training.train_default(repository, progress)):
             storage.write(repository, (r for r in dirty.values() if r.status != "removed"), len(dirty), progress)
         repository.collection("histograms").delete([s for s, record in dirty.items() if record.status == "removed"])
         if storage.needs_counting(repository):

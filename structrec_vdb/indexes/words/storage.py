@@ -14,6 +14,7 @@ from .histogram import Frequencies, histogram
 from .vocabulary import Vocabulary
 
 RECOUNT_SHARE = 0.1  # the change in the collection after which the words' frequencies are counted again
+COUNTED = 10_000  # a sample of so many pictures has the average word twenty times
 
 
 def vocabulary(repository: Repository) -> Vocabulary:
@@ -33,10 +34,13 @@ def frequencies(repository: Repository) -> Frequencies:
     return repository.cached("frequencies", version, load)
 
 
-def install(repository: Repository, words: Vocabulary, pinned: bool, progress: Progress) -> None:
-    """Fill a new collection of histograms, and switch to it and its vocabulary in one step."""
+def install(
+    repository: Repository, words: Vocabulary, pinned: bool, progress: Progress, in_place: bool = False
+) -> None:
+    """Fill a new collection of histograms, or else one that is not in use yet, and switch to it in one step."""
     total, serial = repository.count(), repository.state.next_serial
-    draft = repository.drafted(["histograms"], words=words.words, pinned=pinned, trained_on=total, trained_at=serial)
+    roles = [] if in_place else ["histograms"]
+    draft = repository.drafted(roles, words=words.words, pinned=pinned, trained_on=total, trained_at=serial)
     draft.save_blob("histograms", "vocabulary", words.to_arrays())
     write(draft, (record for record in repository.scan() if record.status != "removed"), total, progress)
     count_frequencies(draft)
@@ -74,11 +78,16 @@ def needs_counting(repository: Repository) -> bool:
 
 def count_frequencies(repository: Repository) -> None:
     """Count the pictures that have each word. Qdrant's own IDF counts deleted points, and each shard apart."""
-    counts, pictures = np.zeros(repository.state.words, np.uint32), 0
-    for point in repository.collection("histograms").scan(vectors=True, page=256):
+    histograms, counts, pictures = repository.collection("histograms"), np.zeros(repository.state.words, np.uint32), 0
+    total, points = histograms.count(), histograms.scan(vectors=True, page=256)
+    if total > COUNTED:
+        serials = repository.state.next_serial
+        chosen = np.sort(np.random.default_rng(0).choice(serials, serials * COUNTED // total, replace=False)).tolist()
+        points = (point for page in batches(chosen, 256) for point in histograms.get(page, vectors=True))
+    for point in points:
         if isinstance(point.vector, Sparse):
             counts[point.vector.indices[point.vector.indices < len(counts)]] += 1
         pictures += 1
     smallest = counts.astype(np.min_scalar_type(2 * pictures + 2))
     repository.save_blob("histograms", "frequencies", {"counts": smallest, "pictures": np.array(pictures)})
-    repository.state.counted_on, repository.state.counted_at = pictures, repository.state.revision
+    repository.state.counted_on, repository.state.counted_at = total, repository.state.revision

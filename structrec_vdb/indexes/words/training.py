@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from ...arrays import Array
-from ...errors import UsageError
+from ...errors import RefusedError, UsageError
 from ...repository.repository import Repository
 from ...results import Progress, Trained
 from ...settings import Training
@@ -16,29 +16,43 @@ from .quantizers import QUANTIZERS, kmeans
 from .vocabulary import improve, learn
 
 SAMPLE_DESCRIPTORS = 30_000  # 60 for each centre; more do not improve the default tables
-SAMPLE_PICTURES = 1024  # a vocabulary trained on this many is kept for good
+SAMPLE_PICTURES = 1024
+WORSE = 1.06  # a vocabulary that has seen so many is kept while its error is within this multiple of a new one's
 STEPS = 5  # of k-means for the default tables; later ones change little
 FEW_PICTURES = 8  # up to here, every addition trains again
 
 
 def is_due(repository: Repository) -> bool:
-    """Whether there is no vocabulary, or three times as many pictures have come as it was trained on."""
+    """Whether there is no vocabulary, or so many pictures have come since that a new one may be better."""
     state = repository.state
-    if not state.words:
-        return True
-    if state.pinned or state.trained_on >= SAMPLE_PICTURES:
-        return False
-    return state.next_serial - state.trained_at >= (1 if state.trained_on < FEW_PICTURES else 3 * state.trained_on)
+    if not state.words or state.pinned:
+        return not state.words
+    growth = 1 if state.trained_on >= SAMPLE_PICTURES else 3
+    return state.next_serial - state.trained_at >= (1 if state.trained_on < FEW_PICTURES else growth * state.trained_on)
 
 
-def train_default(repository: Repository, progress: Progress) -> None:
-    """Train the default vocabulary, and replace the histograms."""
+def train_default(repository: Repository, progress: Progress) -> bool:
+    """Train the default vocabulary and replace the histograms, unless the old one fits as well. Says which."""
     progress("Learning words", 0, None)
-    descriptors = sample(repository, _serials(repository), SAMPLE_DESCRIPTORS, 0)
+    state, serials = repository.state, _serials(repository)
+    descriptors = sample(repository, serials, SAMPLE_DESCRIPTORS, 0)
     if not len(descriptors):  # blank pictures still have colours
         descriptors = np.zeros((1, repository.detector.dimensions), np.float32)
     vocabulary = learn(descriptors, None, partial(kmeans, steps=STEPS), tints=repository.detector.tints)
-    storage.install(repository, vocabulary, False, progress)
+    if state.words and state.trained_on >= SAMPLE_PICTURES:
+        others = sample(repository, serials, SAMPLE_DESCRIPTORS // 4, 1)
+        if storage.vocabulary(repository).errors(others).sum() <= WORSE * vocabulary.errors(others).sum():
+            state.trained_on, state.trained_at = max(len(serials), SAMPLE_PICTURES), state.next_serial
+            return False
+    try:
+        storage.install(repository, vocabulary, False, progress)
+    except RefusedError:  # a server's key for some collections cannot create another
+        if not state.words:
+            storage.install(repository, vocabulary, False, progress, in_place=True)
+            return True
+        state.trained_on, state.trained_at = len(serials), state.next_serial
+        return False
+    return True
 
 
 def train(repository: Repository, training: Training, progress: Progress) -> Trained:

@@ -36,11 +36,14 @@ def salvage(segment: Path, draft: Path) -> None:
     shard, folder, trial = segment.parents[1], segment.parents[2], draft.with_name(f"{draft.name}-trial")
     need_room(folder, 2 * used_bytes(segment))
     shutil.rmtree(trial, ignore_errors=True)
-    edge.create(trial, Schema())
+    edge.create(trial, Schema(bulky=True))
     (patched,) = integrity.segments(trial)
     empty, faults = patched.rename(trial / "empty"), integrity.find_faults(shard, thorough=True)
     copy_folder(segment, patched)
     shutil.rmtree(patched / "payload_index", ignore_errors=True)
+    (trial / edge.CONFIG).unlink()  # so that the segment's own applies
+    if not integrity.is_indexed(patched):
+        (patched / "segment.json").unlink(missing_ok=True)  # the empty one's has no vectors, which may be damaged
     for name in (file.relative_to(empty) for file in files_in(empty)):
         in_part = name.name.startswith(("page_", "tracker")) and name.parts[0] == "payload_storage"
         if not (patched / name).exists() or (segment / name in faults and not in_part):

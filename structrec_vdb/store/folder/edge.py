@@ -1,6 +1,7 @@
 """Our values as Qdrant Edge takes them, and one shard's folder."""
 
 import json
+import os
 import re
 import shutil
 import time
@@ -23,8 +24,11 @@ from .tiers import NO_MERGING
 SPARSE = "words"
 CONFIG = "edge_config.json"
 MAX_SEGMENT_KB = 512_000
-LOG_BYTES = 2 << 20  # a log file; Edge's 32 MB would be most of a small database
-BATCH_BYTES = LOG_BYTES // 2
+INDEXING_KB = 128  # about five pictures' parts; more unindexed ones slow every search
+BALLAST_KB = 2  # 2,048 records
+PAGE_BYTES = 4 << 20
+LOG_BYTES = 1 << 19  # a log file; Edge's 32 MB would be most of a small database
+BATCH_BYTES = LOG_BYTES
 
 _INDEXES: dict[str, Any] = {
     "keyword": edge.KeywordIndexParams(on_disk=True, enable_hnsw=False),
@@ -37,13 +41,13 @@ _SHORTAGE = re.compile(r"os error (1|11|12|13|23|24|28|30|122)\)|WouldBlock|OutO
 def create(path: Path, schema: Schema) -> None:
     """Make an empty shard."""
     path.mkdir(parents=True)
-    with closing(edge.EdgeShard.create(str(path), _config(schema))) as shard:
+    (path / CONFIG).write_text(json.dumps(_config(schema)))
+    with closing(edge.EdgeShard.load(str(path))) as shard:
         for field, kind in schema.indexes.items():
             shard.update(edge.UpdateOperation.create_field_index(field, _INDEXES[kind]))
         shard.flush()
-    log = {"segment_capacity": LOG_BYTES, "segment_queue_len": 0, "retain_closed": 1}
-    write_file(path / CONFIG, json.dumps(json.loads((path / CONFIG).read_bytes()) | {"wal_options": log}))
-    shutil.rmtree(path / "wal")
+    for config in () if schema.bulky else path.glob("segments/*/*_storage*/**/config.json"):
+        _shrink_pages(config)
 
 
 def load(path: Path) -> edge.EdgeShard:
@@ -111,21 +115,37 @@ def explained(folder: Path, collection: str = "") -> Iterator[None]:
         raise StoreError(f"{getattr(error, 'filename', None) or folder}: {cause}") from error
 
 
-def _config(schema: Schema) -> edge.EdgeConfig:
-    distance = edge.Distance.Manhattan if schema.metric == "manhattan" else edge.Distance.Euclid
-    dense = edge.EdgeVectorParams(schema.dimensions or 1, distance, datatype=edge.VectorStorageDatatype.Uint8)
-    sparse = edge.EdgeSparseVectorParams(on_disk=True, datatype=edge.VectorStorageDatatype.Float16)
-    return edge.EdgeConfig(
-        vectors=dense if schema.vectors == "dense" else None,
-        # Edge wants some vector, so a collection of payloads declares a sparse one that it never fills.
-        sparse_vectors=None if schema.vectors == "dense" else {SPARSE: sparse},
-        on_disk_payload=True,
-        hnsw_config=edge.HnswIndexConfig(
-            protocol.HNSW_M, protocol.HNSW_EF_CONSTRUCT, protocol.FULL_SCAN_KB, payload_m=0
-        ),
-        optimizers=edge.EdgeOptimizersConfig(
-            default_segment_number=NO_MERGING,
-            max_segment_size=MAX_SEGMENT_KB,
-            indexing_threshold=protocol.INDEXING_THRESHOLD_KB,
-        ),
-    )
+def _config(schema: Schema) -> dict[str, Any]:
+    """The configuration's file. The binding's own form can neither size the log nor do without vectors."""
+    dense = {"size": schema.dimensions or 1, "distance": schema.metric.title(), "datatype": "uint8"}
+    ballast = schema.vectors == "ballast"
+    return {
+        "on_disk_payload": True,
+        "vectors": {"": dense} if schema.vectors in ("dense", "ballast") else {},
+        "sparse_vectors": {SPARSE: {"on_disk": True, "datatype": "float16"}} if schema.vectors == "sparse" else {},
+        "hnsw_config": {
+            "m": 0 if ballast else protocol.HNSW_M,
+            "ef_construct": protocol.HNSW_EF_CONSTRUCT,
+            "full_scan_threshold": protocol.FULL_SCAN_KB,
+            "payload_m": 0,
+        },
+        "optimizers": {
+            "default_segment_number": NO_MERGING,
+            "max_segment_size": MAX_SEGMENT_KB,
+            "indexing_threshold": BALLAST_KB if ballast else INDEXING_KB,
+        },
+        "wal_options": {"segment_capacity": LOG_BYTES, "segment_queue_len": 0, "retain_closed": 1},
+    }
+
+
+def _shrink_pages(file: Path) -> None:
+    """Give an empty storage small pages. Edge's are of 32 MB, which a disk without sparse files has to provide."""
+    config = json.loads(file.read_bytes())
+    if "page_size_bytes" in config:
+        for each in (file.with_name(name) for name in ("page_0.dat", "bitmask.dat", "gaps.dat")):
+            os.truncate(each, each.stat().st_size * PAGE_BYTES // config["page_size_bytes"])
+        config["page_size_bytes"] = PAGE_BYTES
+    else:
+        count = PAGE_BYTES // config["dim"]
+        config |= {"chunk_size_vectors": count, "chunk_size_bytes": count * config["dim"]}
+    write_file(file, json.dumps(config))

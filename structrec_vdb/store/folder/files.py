@@ -3,6 +3,7 @@
 import errno
 import os
 import shutil
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +15,7 @@ from ...text import size_of
 BLOCK = 1 << 16
 # Edge maps its files, so a full disk kills the process. No write starts with less than this to spare.
 SPARE_BYTES = 24 << 20
+HOLES_BYTES = 256 << 20  # the empty pages of a segment that is being built, its copy and its successor
 _ZEROS = bytes(BLOCK)
 
 
@@ -27,18 +29,32 @@ def used_bytes(*paths: Path) -> int:
     total = 0
     for file in (file for path in paths for file in ([path] if path.is_file() else files_in(path))):
         with suppress(FileNotFoundError):  # another process may be at work
-            status = file.stat()
-            total += getattr(status, "st_blocks", status.st_size // 512) * 512
+            total += _used(file.stat())
     return total
 
 
 def need_room(folder: Path, size: int) -> None:
     """Refuse a step that would fill the disk."""
-    if (free := shutil.disk_usage(folder).free) < size + SPARE_BYTES:
+    size += SPARE_BYTES
+    if (free := shutil.disk_usage(folder).free) < size + HOLES_BYTES and not _has_holes(folder):
+        size += HOLES_BYTES
+    if free < size:
         raise StoreError(
-            f"the disk of {folder} is full: the next step needs {size_of(size + SPARE_BYTES)} and "
+            f"the disk of {folder} is full: the next step needs {size_of(size)} and "
             f"{size_of(free)} is free. Nothing is lost; make room and run the command again"
         )
+
+
+def _has_holes(folder: Path) -> bool:
+    """Whether the disk keeps files sparse. FAT, exFAT and many network disks do not."""
+    with suppress(OSError), tempfile.TemporaryFile(dir=folder) as file:
+        file.truncate(BLOCK)
+        return _used(os.fstat(file.fileno())) < BLOCK
+    return True  # it is so full that this makes no difference
+
+
+def _used(status: os.stat_result) -> int:
+    return getattr(status, "st_blocks", status.st_size // 512) * 512
 
 
 def filled_blocks(file: BinaryIO) -> Iterator[tuple[int, bytes]]:

@@ -69,6 +69,11 @@ def segments(shard: Path) -> list[Path]:
     return sorted(path for path in (shard / "segments").glob("*") if path.is_dir() and "." not in path.name)
 
 
+def is_indexed(segment: Path) -> bool:
+    """Whether a segment is finished. New points go only to the others."""
+    return (segment / "id_tracker.mappings").exists()
+
+
 def _impossible(shard: Path) -> Iterator[tuple[Path, str]]:
     """The faults that an interrupted write cannot leave."""
     wanted = [shard / "edge_config.json"]

@@ -19,7 +19,7 @@ from .tiers import merged_bytes, segments_wanted
 SCRATCH = "scratch.tmp"
 """The folder in which the writer prepares shards."""
 RESERVE = "reserve"
-RESERVE_BYTES = 4 << 20  # even opening a shard writes, so this file is given up when something else fills the disk
+RESERVE_BYTES = 1 << 20  # even opening a shard writes, so this file is given up when something else fills the disk
 QUICK_BYTES = 8 << 20  # Edge indexes this much in about a second, during which the holder serves nobody
 
 
@@ -89,10 +89,14 @@ class Shards:
             results = shard.query_batch(qdrant_edge.QueryBatchRequest(requests)) if requests else []
         return list(protocol.neighbour_arrays(results, count))
 
-    def best(self, name: str, vector: Sparse, count: int, where: Conditions) -> dict[int, float]:
-        query = qdrant_edge.Query.Nearest(edge.vector(vector)[edge.SPARSE], using=edge.SPARSE)
+    def best(self, name: str, vector: Sparse, count: int, where: Conditions, rough: Sparse | None) -> dict[int, float]:
+        def query(each: Sparse) -> qdrant_edge.Query:
+            return qdrant_edge.Query.Nearest(edge.vector(each)[edge.SPARSE], using=edge.SPARSE)
+
+        only = edge.filter_of(where)
+        first = [qdrant_edge.Prefetch(protocol.RESCORED * count, query(rough), filter=only)] if rough else None
         with self._shard(name) as shard:
-            hits = shard.query(qdrant_edge.QueryRequest(count, query=query, filter=edge.filter_of(where)))
+            hits = shard.query(qdrant_edge.QueryRequest(count, query=query(vector), prefetches=first, filter=only))
         return {int(hit.id): hit.score for hit in hits}
 
     def optimize_if_quick(self, name: str, vacuum: bool) -> bool:
@@ -102,7 +106,7 @@ class Shards:
             path = self._folder / name
             sizes = {segment: used_bytes(segment) for segment in integrity.segments(path)}
             small = sum(sizes.values()) <= QUICK_BYTES
-            unindexed = sum(size for segment, size in sizes.items() if not _is_indexed(segment))
+            unindexed = sum(size for segment, size in sizes.items() if not integrity.is_indexed(segment))
             if not small and (vacuum or unindexed + merged_bytes(list(sizes.values())) > QUICK_BYTES):
                 return False
             need_room(self._folder, 2 * QUICK_BYTES)
@@ -120,7 +124,7 @@ class Shards:
             _, *segment = file.relative_to(path).parts
             in_segment = file.is_relative_to(path / "segments")
             bulk = file.name.startswith(("matrix", "links", "page_"))
-            return in_segment and (not writable or (bulk and _is_indexed(path / "segments" / segment[0])))
+            return in_segment and (not writable or (bulk and integrity.is_indexed(path / "segments" / segment[0])))
 
         with self._shard(name, writing=0) as shard:
             shard.flush()
@@ -202,8 +206,3 @@ class Shards:
         """A free path, through which a shard appears or goes in one step."""
         shutil.rmtree(path := self._folder / "spare.tmp", ignore_errors=True)
         return path
-
-
-def _is_indexed(segment: Path) -> bool:
-    """Whether a segment is finished. New points go only to the others."""
-    return (segment / "id_tracker.mappings").exists()

@@ -104,8 +104,10 @@ class FolderStore(Store):
         ids, distances = self._call(Shards.nearest, name, vectors, count, where, within)
         return ids, distances
 
-    def best(self, name: str, vector: Sparse, count: int, where: Conditions = ()) -> dict[int, float]:
-        return self._call(Shards.best, name, vector, count, where)
+    def best(
+        self, name: str, vector: Sparse, count: int, where: Conditions = (), rough: Sparse | None = None
+    ) -> dict[int, float]:
+        return self._call(Shards.best, name, vector, count, where, rough)
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -120,7 +122,7 @@ class FolderStore(Store):
         self._call(Shards.verify, name)
 
     def salvage(self, name: str, schema: Schema, layout: Layout) -> str | None:
-        worth_keeping = schema.vectors is None and (self._folder / name).is_dir()
+        worth_keeping = schema.vectors in (None, "ballast") and (self._folder / name).is_dir()
         kept = f"{name}-{uuid.uuid4().hex[:8]}.damaged" if worth_keeping else None
         with self._draft(name, kept) as draft, edge.explained(self._folder):
             edge.create(draft, schema)

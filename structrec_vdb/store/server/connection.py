@@ -1,123 +1,102 @@
-"""Reach a Qdrant server, and call it patiently."""
+"""Reach a Qdrant server or cluster, and call it patiently."""
 
-import os
 import re
 import socket
+import threading
 import warnings
-from collections.abc import Callable
-from typing import NamedTuple, TypeVar
-from urllib.parse import parse_qs, urlsplit
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Self, TypeVar
+from urllib.parse import urlsplit
 
 import grpc
 from qdrant_client import QdrantClient
-from qdrant_client.common.client_exceptions import ResourceExhaustedResponse
-from qdrant_client.http.exceptions import ResponseHandlingException, UnexpectedResponse
-from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt, wait_exponential, wait_random
+from qdrant_client.grpc import HealthCheckRequest
+from tenacity import (
+    RetryCallState,
+    Retrying,
+    retry_if_exception,
+    stop_after_attempt,
+    stop_after_delay,
+    wait_exponential,
+    wait_random,
+)
 
-from ...errors import GoneError, StoreError, UsageError
+from ...errors import StoreError, UsageError
+from .address import Address, Node
+from .failures import FAILURES, api_key, explained, is_passing, status_of
 
 T = TypeVar("T")
 
 TIMEOUT = 60
-ATTEMPTS = 7
-BACKOFF = wait_exponential(multiplier=0.25, max=8) + wait_random(0, 0.25)
-
-_FAILURES = (UnexpectedResponse, ResponseHandlingException, ResourceExhaustedResponse, grpc.RpcError, TimeoutError)
-_HTTP_STATUS = {
-    "NOT_FOUND": 404,
-    "ALREADY_EXISTS": 409,
-    "UNAUTHENTICATED": 401,
-    "PERMISSION_DENIED": 403,
-    "RESOURCE_EXHAUSTED": 429,
-    "INTERNAL": 500,
-    "UNAVAILABLE": 503,
-    "CANCELLED": 503,
-    "DEADLINE_EXCEEDED": 504,
-}
+GREETING_TIMEOUT = 3
+PATIENCE = 180  # seconds for which a request is tried, which outlasts a node's restart
+BACKOFF = wait_exponential(multiplier=0.25, max=4) + wait_random(0, 0.25)
+OLDEST = (1, 17)  # earlier servers ignore the condition on which a lease is first taken
 
 
-class Address(NamedTuple):
-    """`http://host:6333/NAME`, with `?grpc=PORT` or `?grpc=off` where gRPC is not on 6334 beside 6333."""
+class Connection:
+    """Calls one node for as long as that answers, and then the next."""
 
-    server: str
-    name: str
-    grpc_port: int | None
+    def __init__(self, server: str, nodes: Sequence[Callable[[], QdrantClient]]) -> None:
+        self.server, self._nodes, self._turn = server, nodes, 0
+        self._lock = threading.Lock()
+        self._client: QdrantClient | None = None
 
     @classmethod
-    def parse(cls, url: str) -> "Address":
-        """Messages never repeat the URL, which may hold a secret by mistake."""
+    def to(cls, address: Address) -> Self:
+        """A connection that has been answered once. A wrong address fails quickly."""
+        if not (api_key().isascii() and api_key().isprintable()):
+            raise UsageError("QDRANT_API_KEY has characters that a header cannot carry")
+        connection = cls(address.server, [partial(_client_of, node) for node in address.nodes])
+        connection.call(lambda client: None, attempts=2 * len(address.nodes))
+        return connection
+
+    def call(self, request: Callable[[QdrantClient], T], attempts: int | None = None) -> T:
+        """Make a request that is safe to repeat, with back-off on overload, time-outs and lost connections."""
+        stop = stop_after_attempt(attempts) if attempts else stop_after_delay(PATIENCE)
+        retrying = Retrying(retry=retry_if_exception(is_passing), stop=stop, wait=_pause, reraise=True)
         try:
-            parts = urlsplit(url)
-            port = parts.port
-        except ValueError:
-            raise UsageError("the database's URL has a malformed host or port") from None
-        options = parse_qs(parts.query)
-        if "@" in parts.netloc or set(options) - {"grpc"}:
-            raise UsageError("the database's URL takes only the option grpc; give a key in QDRANT_API_KEY")
-        prefix, _, name = parts.path.rstrip("/").rpartition("/")
-        if parts.scheme not in ("http", "https") or not parts.hostname or not re.fullmatch(r"[\w-]{1,100}", name, re.A):
-            raise UsageError("a database's URL is http://host:6333/NAME, where NAME has letters, digits, - and _")
-        grpc_port = options.get("grpc", ["6334" if port == 6333 and not prefix else "off"])[0]
-        if grpc_port != "off" and not (grpc_port.isdecimal() and int(grpc_port) < 65536):
-            raise UsageError("the URL's option grpc is a port number or off")
-        netloc = parts.netloc if port else f"{parts.netloc}:{443 if parts.scheme == 'https' else 80}"
-        return cls(f"{parts.scheme}://{netloc}{prefix}", name, None if grpc_port == "off" else int(grpc_port))
+            return retrying(lambda: self._attempt(request))
+        except FAILURES as error:
+            raise explained(self.server, error) from None
+
+    def close(self) -> None:
+        """Release the client."""
+        if self._client:
+            self._client.close()
+
+    def _attempt(self, request: Callable[[QdrantClient], T]) -> T:
+        with self._lock:
+            if not (client := self._client):
+                self._turn += 1
+                client = self._client = self._nodes[(self._turn - 1) % len(self._nodes)]()
+        try:
+            return request(client)
+        except FAILURES as error:
+            with self._lock:  # a new client even for the only node, as gRPC would wait ever longer to reconnect
+                if self._client is client and is_passing(error) and status_of(error) != 429:
+                    self._client = None
+            raise
 
 
-def connect(address: Address) -> QdrantClient:
-    """A client that speaks gRPC where that port answers, and otherwise REST."""
-    key = os.environ.get("QDRANT_API_KEY", "").strip()
-    if not (key.isascii() and key.isprintable()):
-        raise UsageError("QDRANT_API_KEY has characters that a header cannot carry")
-    use_grpc = address.grpc_port is not None and _listens(str(urlsplit(address.server).hostname), address.grpc_port)
+def _client_of(node: Node) -> QdrantClient:
+    """A client that speaks gRPC where that port does, and otherwise REST."""
     with warnings.catch_warnings(action="ignore"):  # it warns of any key over http, loopback included
-        client = QdrantClient(
-            url=address.server,
-            api_key=key or None,
-            prefer_grpc=use_grpc,
-            grpc_port=address.grpc_port or 6334,
-            timeout=TIMEOUT,
-            check_compatibility=False,
-        )
-    call(address.server, client.get_collections, attempts=2)
+        make = partial(QdrantClient, node.url, api_key=api_key() or None, timeout=TIMEOUT, check_compatibility=False)
+        client, version = None, None
+        if node.grpc_port:
+            with suppress(OSError, grpc.RpcError):
+                socket.create_connection((urlsplit(node.url).hostname, node.grpc_port), GREETING_TIMEOUT).close()
+                quick = make(prefer_grpc=True, grpc_port=node.grpc_port)
+                root = quick._client.grpc_root  # type: ignore[attr-defined]
+                client, version = quick, root.HealthCheck(HealthCheckRequest(), timeout=GREETING_TIMEOUT).version
+        client = client or make()
+    version = version or client.info().version
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST:
+        raise StoreError(f"{node.url} runs Qdrant {version}, and structrec needs {OLDEST[0]}.{OLDEST[1]} or later")
     return client
-
-
-def call(server: str, request: Callable[[], T], attempts: int = ATTEMPTS) -> T:
-    """Make a request that is safe to repeat, with back-off on overload, time-outs and lost connections."""
-    passing = retry_if_exception(lambda error: isinstance(error, _FAILURES) and _passing(_status(error)))
-    try:
-        return Retrying(retry=passing, stop=stop_after_attempt(attempts), wait=_pause, reraise=True)(request)
-    except _FAILURES as error:
-        status = _status(error)
-        if status in (401, 403):
-            raise StoreError(f"{server} refused the request; check the key in QDRANT_API_KEY") from None
-        if status == 404:
-            raise GoneError(f"{server} has no such collection, or is not a Qdrant server") from None
-        detail = error.details() if isinstance(error, grpc.RpcError) else getattr(error, "source", error)
-        cause = " ".join(str(detail).split())[:300]
-        if key := os.environ.get("QDRANT_API_KEY", "").strip():
-            cause = cause.replace(key, "***")
-        raise StoreError(f"{server} {'cannot be reached' if status is None else 'failed'}: {cause}") from None
-
-
-def _listens(host: str, port: int) -> bool:
-    try:
-        socket.create_connection((host, port), timeout=2).close()
-    except OSError:
-        return False
-    return True
-
-
-def _status(error: BaseException) -> int | None:
-    """The HTTP status of a failure on either transport, or None where there was no answer."""
-    if isinstance(error, grpc.RpcError):
-        return _HTTP_STATUS.get(error.code().name, 400)
-    return 429 if isinstance(error, ResourceExhaustedResponse) else getattr(error, "status_code", None)
-
-
-def _passing(status: int | None) -> bool:
-    return status is None or status in (408, 429) or status >= 500
 
 
 def _pause(state: RetryCallState) -> float:

@@ -17,12 +17,16 @@ Payload = dict[str, Any]
 
 
 class Lease:
-    """A point that is only ever changed by compare-and-swap on its token, which is new each time."""
+    """A point that is only ever changed by compare-and-swap on one of its two tokens.
+
+    The first is new at each change, so of two who take over only one succeeds. The second is its holder's own, so that
+    a renewal can be repeated when its reply is lost, and reaches a replica that missed the one before.
+    """
 
     def __init__(
         self, read: Callable[[], Payload | None], swap: Callable[[str | None, Payload], None], wait: float
     ) -> None:
-        """`swap` writes a payload if the stored token is the given one, or for None if there is no point."""
+        """`swap` writes a payload if the point has the given token, or for None if there is no point."""
         self._read, self._swap, self._wait = read, swap, wait
         self._lock = threading.Lock()
         self._token: str | None = None
@@ -47,28 +51,28 @@ class Lease:
     def renew(self, older_than: float = 0) -> None:
         """Extend a lease that is held. Raises if another writer has taken it."""
         with self._lock:
-            if self._token and time.time() - self._renewed >= older_than and not self._claim(self._token):
+            if self._token and time.time() - self._renewed >= older_than and not self._claim(self._token, self._token):
                 raise BusyError(
                     "another writer took over the database, so this one stopped; "
                     "run `structrec check --repair`, then the command again"
                 )
 
     def _take(self) -> None:
-        deadline = time.monotonic() + self._wait
+        deadline, token = time.monotonic() + self._wait, uuid.uuid4().hex
         while True:
             lease = self._read()
-            if (lease is None or lease["expires"] < time.time()) and self._claim(lease and lease["keys"][0]):
+            free = lease is None or lease["expires"] < time.time() or token in lease["keys"]
+            if free and self._claim(lease and lease["keys"][0], token):
                 return
             if time.monotonic() >= deadline:
                 holder = (lease or {}).get("holder", "another process")
                 raise BusyError(f"{holder} is still writing after {self._wait:g} s; wait longer with --wait")
             time.sleep(0.2)
 
-    def _claim(self, expected: Any) -> bool:
-        token, now = uuid.uuid4().hex, time.time()
-        holder = f"process {os.getpid()} on {socket.gethostname()}"
-        self._swap(expected, {"keys": [token], "expires": now + SECONDS, "holder": holder})
-        if (self._read() or {}).get("keys") != [token]:
+    def _claim(self, expected: Any, token: str) -> bool:
+        now, holder = time.time(), f"process {os.getpid()} on {socket.gethostname()}"
+        self._swap(expected, {"keys": [uuid.uuid4().hex, token], "expires": now + SECONDS, "holder": holder})
+        if token not in (self._read() or {}).get("keys", ()):
             return False
         self._token, self._renewed = token, now
         return True
