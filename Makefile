@@ -7,6 +7,7 @@ demo: .venv/product
 	$(BIN)/structrec demo
 
 test: .venv/dev
+	$(BIN)/python -m compileall -q structrec_vdb
 	$(BIN)/pytest -n auto --maxprocesses 4
 
 lint: .venv/dev

@@ -1,6 +1,7 @@
 """What the benchmarks share. Each takes the folder that holds `data/` and `bench/`, and prints JSON Lines."""
 
 import argparse
+import compileall
 import csv
 import json
 import os
@@ -14,6 +15,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import structrec_vdb
 from structrec_vdb import Database
 
 STRUCTREC = [str(Path(sys.executable).with_name("structrec"))]
@@ -21,6 +23,7 @@ STRUCTREC = [str(Path(sys.executable).with_name("structrec"))]
 
 def parser(description: str | None, *parts: Callable[..., None]) -> argparse.ArgumentParser:
     """The arguments of a benchmark, which may have parts that run apart."""
+    compileall.compile_dir(Path(structrec_vdb.__file__).parent, quiet=1)  # as an installation does
     arguments = argparse.ArgumentParser(description=description)
     arguments.add_argument("shared", type=lambda text: Path(text).resolve(), help="the folder of data/ and bench/")
     if parts:

@@ -1,57 +1,107 @@
-"""Larger collections and larger files, on one core."""
+"""Large collections and large files."""
 
 import json
-import random
 import statistics
 import subprocess
 import sys
+import threading
 import time
+from collections import defaultdict
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
+import corpus
 import numpy as np
 import pillow_heif
-from common import command, distractors, on_cores, report, rows, run_parts, score, write_manifest
-from PIL import Image, ImageOps
+from common import STRUCTREC, command, distractors, on_cores, report, rows, run_parts, score, write_manifest
+from PIL import Image
 
 from structrec_vdb import Database, Settings
 from structrec_vdb.arrays import Sparse
 from structrec_vdb.indexes.words.storage import count_frequencies
 from structrec_vdb.store.protocol import Point
 
-
-def mosaic(paths: list[Path], seed: int) -> Image.Image:
-    """Four mirrored and turned distractors."""
-    chance, canvas = random.Random(seed), Image.new("RGB", (640, 480))
-    for corner in ((0, 0), (320, 0), (0, 240), (320, 240)):
-        tile = ImageOps.mirror(Image.open(chance.choice(paths)).convert("RGB")).rotate(chance.uniform(-20, 20))
-        canvas.paste(ImageOps.fit(tile, (320, 240), bleed=chance.uniform(0.1, 0.25)), corner)
-    return canvas
+STEPS, TURNS = 20, 5
 
 
-def tenfold(shared: Path, folder: Path) -> None:
-    gallery, others = rows(shared / "data/suite/gallery.csv"), distractors(shared)
-    made = [folder / f"{seed}.jpg" for seed in range(9 * len(gallery) - len(others))]
-    for seed, path in enumerate(made):
-        mosaic(others, seed).save(path, quality=85)
-    large = gallery + [{"path": path, "label": f"other{number}"} for number, path in enumerate(others + made)]
-    random.Random(0).shuffle(large)
-    for listed in (gallery, large):
-        db = folder / f"{len(listed)}.db"
-        with on_cores(1):
-            _, ingest_s, peak = command("ingest", write_manifest(folder / "m.csv", listed), "--db", db)
-            output, query_s, query_peak = command("query", shared / "data/suite/queries.csv", "--db", db, "--json")
-        lines, info = output.splitlines(), json.loads(command("info", "--db", db, "--json")[0])
-        sizes = {role.name.partition("-")[0]: used(role) / len(listed) / 1000 for role in db.iterdir() if role.is_dir()}
-        report(
-            f"{len(listed)} pictures",
-            ingest_ms=1000 * ingest_s / len(listed),
-            ingest_peak_mb=peak,
-            query_ms=1000 * query_s / len(lines),
-            query_peak_mb=query_peak,
-            parts=info["parts"],
-            **{f"{role}_kb": size for role, size in sizes.items()},
-            **score(shared, lines),
-        )
+def without_parts(shared: Path, folder: Path) -> None:
+    grow(shared, folder, 100_000, "--no-parts")
+    compare(shared, folder)
+
+
+def with_parts(shared: Path, folder: Path) -> None:
+    grow(shared, folder, 20_000)
+    compare(shared, folder)
+
+
+def grow(shared: Path, folder: Path, count: int, *options: str) -> None:
+    """The gallery alone in `small`, and in `large` with so many more pictures, which come in equal steps."""
+    steps, each = [folder / f"files/{number}" for number in range(STEPS)], count // STEPS
+    corpus.write(shared, steps, each)
+    for db in ("small", "large"):
+        command("ingest", shared / "data/suite/gallery.csv", "--db", folder / db, *options)
+    for number, files in enumerate(steps, 1):
+        seconds, memory = watched("ingest", files, "--db", folder / "large")
+        segments = sum(1 for _ in (folder / "large").glob("*/segments/*"))
+        report(f"step {number}", ingest_ms=1000 * seconds / each, own_mb=memory, segments=segments)
+    roles = (role for role in (folder / "large").iterdir() if role.is_dir())
+    report("KB a picture", **{role.name.partition("-")[0]: used(role) / count / 1000 for role in roles})
+
+
+def watched(*arguments: object) -> tuple[float, int]:
+    """A command's seconds, and the most megabytes that it and its workers had together, apart from mapped files."""
+
+    def own_kb(process: Path) -> int:
+        with suppress(OSError, IndexError):
+            children = [child for file in process.glob("task/*/children") for child in file.read_text().split()]
+            own = int((process / "status").read_text().split("RssAnon:")[1].split()[0])
+            return own + sum(own_kb(Path("/proc", child)) for child in children)
+        return 0
+
+    def watch() -> None:
+        while running.returncode is None:
+            seen.append(own_kb(Path(f"/proc/{running.pid}")))
+            time.sleep(0.2)
+
+    start, seen = time.perf_counter(), [0]
+    running = subprocess.Popen([*STRUCTREC, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    threading.Thread(target=watch).start()
+    if (errors := running.communicate()[1]) and running.returncode:
+        sys.exit(errors.decode())
+    return time.perf_counter() - start, max(seen) // 1000
+
+
+def compare(shared: Path, folder: Path) -> None:
+    """The two databases take turns, so that a drift of the machine's speed touches both."""
+    queries, lines, seconds = rows(shared / "data/suite/queries.csv"), defaultdict(list), defaultdict(list)
+    with on_cores(1):
+        for turn, db in ((turn, db) for turn in range(TURNS) for db in ("small", "large")):
+            some = write_manifest(folder / "some.csv", queries[turn::TURNS])
+            lines[db] += command("query", some, "--db", folder / db, "--json")[0].splitlines()
+            new = distractors(shared)[turn]
+            for name, arguments in {
+                "info": ["info"],
+                "ingest_one": ["ingest", new, "--label", "new"],
+                "query_one": ["query", queries[turn]["path"]],
+            }.items():
+                seconds[db, f"{name}_command_ms"].append(command(*arguments, "--db", folder / db)[1])
+            with Database(folder / db) as database:
+                database.remove(label="new")
+                database.info()
+                for name, call in {
+                    "info": database.info,
+                    "labels": lambda: list(islice(database.labels().items(), 100)),
+                    "add": lambda: database.add(new, "new"),  # noqa: B023
+                }.items():
+                    start = time.perf_counter()
+                    call()
+                    seconds[db, f"{name}_call_ms"].append(time.perf_counter() - start)
+                database.remove(label="new")
+    for db, answers in lines.items():
+        times = {name: 1000 * statistics.median(each) for (its, name), each in seconds.items() if its == db}
+        query_ms = statistics.mean(json.loads(line)["elapsed_ms"] for line in answers)
+        report(db, query_ms=query_ms, **times, **score(shared, answers))
 
 
 def used(folder: Path) -> int:
@@ -139,4 +189,4 @@ def files(shared: Path, folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, tenfold, histograms, files)
+    run_parts(__doc__, without_parts, with_parts, histograms, files)

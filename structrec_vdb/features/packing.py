@@ -72,10 +72,8 @@ def pack(features: Features, detector: Detector, full_size: tuple[int, int]) -> 
     keypoints["y"] = np.clip(np.rint(features.points.imag / height * 65535), 0, 65535)
     keypoints["octaves"] = np.clip(np.rint(np.log2(abs(features.frames)) * STEPS_AN_OCTAVE), 0, 255)
     keypoints["angle"] = np.rint(np.angle(features.frames) / np.pi * 128) % 256
-    small = resized(features.pixels, min(features.size, full_size))
-    _, jpeg = cv2.imencode(
-        ".jpg", small[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, THUMBNAIL_QUALITY, cv2.IMWRITE_JPEG_OPTIMIZE, 1]
-    )
+    small = cv2.cvtColor(resized(features.pixels, min(features.size, full_size)), cv2.COLOR_RGB2BGR)
+    _, jpeg = cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, THUMBNAIL_QUALITY, cv2.IMWRITE_JPEG_OPTIMIZE, 1])
     arrays = {
         "keypoints": keypoints,
         "descriptors": detector.packed(features.descriptors),
