@@ -114,4 +114,4 @@ class Index(ABC):
 def batch_size(repository: Repository) -> int:
     """The pictures that are indexed together. More leave fewer segments to search, and need more memory."""
     share = min(1, (320 / repository.settings.size) ** 2, 128 / repository.detector.dimensions)
-    return max(32, int(8192 * share))
+    return max(32, int(3072 * share))

@@ -13,7 +13,7 @@ from .. import protocol
 from ..protocol import Point, Schema
 from . import edge, integrity
 from .files import copy_file, copy_folder, files_in, need_room, used_bytes, write_file
-from .tiers import segments_wanted
+from .tiers import merged_bytes, segments_wanted
 
 
 def optimize(folder: Path, draft: Path) -> None:
@@ -21,7 +21,7 @@ def optimize(folder: Path, draft: Path) -> None:
     with edge.explained(folder):
         sizes = [used_bytes(segment) for segment in integrity.segments(draft)]
         # New segments are built beside those that they replace.
-        need_room(folder, 2 * min(sum(sizes), 4 * edge.MAX_SEGMENT_KB * 1000))
+        need_room(folder, 2 * min(sum(sizes), merged_bytes(sizes) + 2 * max(sizes)))
         if config := edge.optimizer_config(draft, segments_wanted(sizes), vacuum=True):
             write_file(draft / edge.CONFIG, config)
         with closing(edge.load(draft)) as shard:

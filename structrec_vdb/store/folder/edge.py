@@ -19,11 +19,10 @@ from .. import protocol
 from ..protocol import Conditions, Point, Schema
 from .files import write_file
 from .integrity import OPTIMIZING
-from .tiers import NO_MERGING
+from .tiers import HUGE_BYTES, NO_MERGING
 
 SPARSE = "words"
 CONFIG = "edge_config.json"
-MAX_SEGMENT_KB = 512_000
 INDEXING_KB = 128  # about five pictures' parts; more unindexed ones slow every search
 BALLAST_KB = 2  # 2,048 records
 PAGE_BYTES = 4 << 20
@@ -131,7 +130,7 @@ def _config(schema: Schema) -> dict[str, Any]:
         },
         "optimizers": {
             "default_segment_number": NO_MERGING,
-            "max_segment_size": MAX_SEGMENT_KB,
+            "max_segment_size": HUGE_BYTES >> 10,
             "indexing_threshold": BALLAST_KB if ballast else INDEXING_KB,
         },
         "wal_options": {"segment_capacity": LOG_BYTES, "segment_queue_len": 0, "retain_closed": 1},

@@ -134,7 +134,8 @@ class Shards:
             self._unload(name)  # an open shard's log makes its next file in the background
             copy_folder(path, target, linked)
         with self._shard(name):  # loading tidies the linked files, which the draft must not do at the same time
-            pass
+            if writable:  # much is about to be indexed, and the ids of a large shard take hundreds of megabytes
+                self._unload(name)
 
     def replace(self, name: str, draft: str, keep_as: str | None) -> None:
         """Put a draft in a shard's place. The old files are deleted, or moved to `keep_as`."""

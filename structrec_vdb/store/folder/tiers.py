@@ -2,7 +2,7 @@
 
 Each segment adds to every search. But Edge keeps a fixed number of them by merging the smallest, so once all are
 large, each small addition would rebuild a large one. Merging only segments of like size rebuilds each point a
-logarithmic number of times.
+logarithmic number of times. A merge takes about twice its size in memory, so that size is bounded too.
 """
 
 from collections.abc import Sequence
@@ -10,6 +10,8 @@ from collections.abc import Sequence
 NO_MERGING = 1000  # a number of segments that is never reached
 GROWTH = 1.8  # a merge must multiply its largest segment by this; that one's graph is copied, not built again
 SMALL_BYTES = 8 << 20  # smaller segments all count as this, so that they merge soon
+# The most that is merged: about 3,300 pictures' parts, and in a larger shard an eighth, so that the segments stay few.
+LARGE_BYTES, SHARE, HUGE_BYTES = 350 << 20, 8, 4 << 30
 
 
 def segments_wanted(sizes: Sequence[int]) -> int:
@@ -25,4 +27,6 @@ def merged_bytes(sizes: Sequence[int]) -> int:
 
 def _due(sizes: Sequence[int]) -> int:
     weights = sorted(max(size, SMALL_BYTES) for size in sizes)
-    return max((n for n in range(3, len(weights) + 1) if sum(weights[:n]) >= GROWTH * weights[n - 1]), default=0)
+    most = min(max(LARGE_BYTES, sum(sizes) // SHARE), HUGE_BYTES)
+    counts = range(3, len(weights) + 1)
+    return max((n for n in counts if GROWTH * weights[n - 1] <= sum(weights[:n]) <= most), default=0)
