@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The tests kill processes, never the machine, so they need not wait for the disk.
+NO_SYNC := $(shell command -v eatmydata)
 
 .PHONY: demo test lint
 
@@ -8,7 +10,7 @@ demo: .venv/product
 
 test: .venv/dev
 	$(BIN)/python -m compileall -q structrec_vdb
-	$(BIN)/pytest -n auto --maxprocesses 4
+	$(NO_SYNC) $(BIN)/pytest -n auto --maxprocesses 4
 
 lint: .venv/dev
 	$(BIN)/ruff check .

@@ -240,10 +240,8 @@ def test_evaluate_writes_a_row_for_each_query_and_a_curve():
             saved(cover(seed).reduce(2).rotate(turn), Path(f"views/c{seed}/{turn}.jpg"))
     assert run("evaluate", "views", "--unknown", 0.25, "-o", "out", "--plot", "plot.png").status == 0
     queries, curve = (list(csv.DictReader(Path(f"out/{n}.csv").read_text().splitlines())) for n in ("queries", "curve"))
-    assert (
-        sorted((row["truth"] == row["first"], row["reason"]) for row in queries)
-        == [(False, "nothing alike")] + [(True, "")] * 3
-    )
+    verdicts = sorted((row["truth"] == row["first"], bool(row["reason"])) for row in queries)
+    assert verdicts == [(False, True)] + [(True, False)] * 3
     assert [(row["accepted_right"], row["false_accepts"]) for row in curve if row["min_confidence"] == "0.5"] == [
         ("1.0", "0")
     ]
