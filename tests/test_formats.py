@@ -61,7 +61,7 @@ def test_migrate_applies_each_missing_step_once(db, tmp_path, monkeypatch):
     db.add(cover(0), "c0")
     db.close()
     (step := tmp_path / "0003_next.py").write_text(
-        "def upgrade(store, state, *detector): return state | {'revision': 77}"
+        "def upgrade(store, state, detector): return state | {'revision': 77}"
     )
     steps = [*state.step_files(), step]
     monkeypatch.setattr(state, "step_files", lambda: steps)

@@ -1,12 +1,15 @@
 """The default detector."""
 
+import zlib
+
 import numpy as np
 import pytest
-from helpers import cover
+from helpers import cover, snap
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+from structrec_vdb.features.components import BASIS
 from structrec_vdb.features.detectors import DETECTORS
 from structrec_vdb.features.extract import extract
 
@@ -61,3 +64,16 @@ def test_any_pixels_give_sound_features(width, height, shades, seed):
 def test_the_longest_panorama_at_the_largest_size_is_described():
     pixels = np.random.default_rng(0).integers(0, 256, (40, 12 * 2048, 3), np.uint8)
     assert extract(pixels, ROSETTE).points.real.max() > 24_000
+
+
+def test_stored_descriptors_come_back_close_in_full_and_condensed():
+    detector = DETECTORS["rosette"]
+    descriptors = extract(np.asarray(snap(2).resize((320, 240))), detector).descriptors
+    rows = detector.packed(descriptors)
+    assert rows.shape == (len(descriptors), 40)
+    assert np.median(np.linalg.norm(detector.unpacked(rows) - descriptors, axis=1)) < 0.11
+    assert abs(detector.unpacked(rows, condensed=True) - detector.condensed(detector.unpacked(rows))).mean() < 0.002
+
+
+def test_the_basis_of_stored_descriptors_never_changes():
+    assert zlib.crc32(BASIS.read_bytes()) == 4288054266

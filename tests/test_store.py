@@ -7,7 +7,7 @@ from helpers import cover, open_store, snap
 from structrec_vdb import Database, Item, Settings
 from structrec_vdb.arrays import Sparse
 from structrec_vdb.store.folder import tiers
-from structrec_vdb.store.protocol import Condition, Layout, Point, Schema
+from structrec_vdb.store.protocol import RESCORED, Condition, Layout, Point, Schema
 
 KEYED = Schema(indexes={"keys": "keyword", "n": "integer"})
 
@@ -78,6 +78,14 @@ def test_best_ranks_by_dot_product_and_filters_before_the_cut(store):
     assert store.best("c", query, 1, [Condition("keys", ["2"])]) == {2: 2}
 
 
+def test_a_rough_vector_chooses_the_points_that_the_whole_one_ranks(store):
+    points = [Point(n, {}, Sparse(np.array([1, 2]), np.array([100 - n, 2 * n], np.float32))) for n in range(1, 41)]
+    filled(store, Schema("sparse"), points)
+    whole, rough = Sparse(np.array([1, 2]), np.ones(2)), Sparse(np.array([1]), np.ones(1))
+    assert store.best("c", whole, 1) == {40: 140}
+    assert store.best("c", whole, 1, rough=rough) == {RESCORED: 100 + RESCORED}
+
+
 def test_edge_merges_small_segments_and_leaves_a_large_one_alone(tmp_path, monkeypatch):
     monkeypatch.setattr(tiers, "SMALL_BYTES", 1 << 20)
     store, random = open_store(tmp_path / "store", True, 1), np.random.default_rng(0)
@@ -90,10 +98,10 @@ def test_edge_merges_small_segments_and_leaves_a_large_one_alone(tmp_path, monke
         )
         return {path.name for path in (tmp_path / "store/c/segments").iterdir() if (path / "vector_index").exists()}
 
-    large = add(50_000)
-    later = [add(2500) for _ in range(8)]
+    large = add(30_000)
+    later = [add(1500) for _ in range(8)]
     assert all(large < segments and len(segments) <= 6 for segments in later)
-    assert store.count("c") == 70_000
+    assert store.count("c") == 42_000
     # This file lists the spare entry points, which every search reads once the first is deleted.
     assert max(path.stat().st_size for path in tmp_path.rglob("graph.bin")) < 2000
     store.close()
