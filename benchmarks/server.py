@@ -27,7 +27,7 @@ def free_port() -> int:
 
 
 class Node:
-    def __init__(self, folder: Path, first: "Node | None", clustered: bool) -> None:
+    def __init__(self, folder: Path, first: Node | None, clustered: bool) -> None:
         self.folder, self.first, self.clustered = folder, first, clustered
         self.http, self.grpc, self.peers = free_port(), free_port(), free_port()
         folder.mkdir(parents=True)

@@ -30,6 +30,11 @@ def unit(vectors: Array) -> Array:
     return np.asarray(vectors / np.maximum(lengths, 1e-12)[..., None], np.float32)
 
 
+def to_bytes(values: Array) -> Array:
+    """The nearest uint8 values."""
+    return np.asarray(np.clip(np.rint(values), 0, 255), np.uint8)
+
+
 def squared_distances(a: Array, b: Array) -> Array:
     """(n, d) and (m, d) float32 to (n, m)."""
     result: Array = a @ (-2 * b.T)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from .errors import DamageError, InputError, NotFoundError, UsageError
 from .features.opencv import surf
@@ -49,8 +49,6 @@ from .settings import Cluster, LabelRule, Search, Settings, Training, Where, par
 from .text import Metadata, checked_name
 
 __all__ = ["WAIT", "Database", "current_format", "migrate"]
-
-T = TypeVar("T")
 
 
 class Database:
@@ -349,7 +347,7 @@ class Database:
             self._upgrades += self._connection.migrate()
             return self._finished()
 
-    def _read(self, work: Callable[[Repository], T]) -> T:
+    def _read[T](self, work: Callable[[Repository], T]) -> T:
         with single_threaded_libraries():
             return self._current().read(work)
 

@@ -64,7 +64,7 @@ def test_a_large_collection_is_searched_by_its_most_telling_words(db, monkeypatc
     list(db.add_many(Item(cover(n), f"c{n}") for n in range(12)))
     assert (storage.frequencies(db._current()).pictures < 12, db._current().state.counted_on) == (True, 12)
     whole = db.query(snap(3), method="histogram", verify=False).matches[0]
-    monkeypatch.setattr(histogram, "ENTRIES", 500)
+    monkeypatch.setattr(histogram, "ENTRIES", 2000)
     with mock.patch.object(db._connection._store, "best", wraps=db._connection._store.best) as best:
         found = db.query(snap(3), method="histogram", verify=False).matches[0]
     assert (found.id, found.score) == (whole.id, pytest.approx(whole.score, rel=0.002))

@@ -104,6 +104,6 @@ def test_libraries_use_one_thread_in_a_call_and_the_callers_number_between_calls
 
 
 def test_a_cpu_quota_limits_the_pool(monkeypatch):
-    monkeypatch.setattr(threads.os, "sched_getaffinity", lambda pid: range(64))
+    monkeypatch.setattr(threads.os, "process_cpu_count", lambda: 64)
     monkeypatch.setattr(cv2, "getNumberOfCPUs", lambda: 4)
     assert WorkerPool().size == 5

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import cv2
 from cachetools import LRUCache
@@ -21,8 +21,6 @@ from ..pictures.encoding import Encoding, encoding_of
 from ..pictures.source import digest
 from ..repository.records import SEARCHABLE, Record, Stamp, having, key
 from ..repository.repository import Repository
-
-T = TypeVar("T")
 
 FINE = 1600  # the size at which files are compared
 MIRRORED_SHARE, MIRRORED_FEATURES = 0.7, 350  # a copy needs few
@@ -53,7 +51,7 @@ class Content:
                 status = os.stat(path)  # noqa: PTH116
                 if Stamp.of(status) == stamp or digest(path) == self.records[0].digest:
                     found.setdefault((status.st_dev, status.st_ino or path), (path, status))
-            except (OSError, InputError):
+            except OSError, InputError:
                 found[path] = path, None
         return dict(
             sorted(found.values(), key=lambda each: (not each[1], each[1] and each[1].st_mtime_ns, len(each[0])))
@@ -150,7 +148,7 @@ class Contents:
 
         return self._kept(self._files, content, read)
 
-    def _kept(self, cache: LRUCache[Content, Any], content: Content, read: Callable[[], T]) -> T:
+    def _kept[T](self, cache: LRUCache[Content, Any], content: Content, read: Callable[[], T]) -> T:
         with self._lock, suppress(KeyError):
             value: T = cache[content]
             return value

@@ -40,7 +40,7 @@ class Relation(NamedTuple):
     excess: Array | None = None
     """For an edit of the same frame or a part, a map over the other of where it differs."""
 
-    def reversed(self) -> "Relation":
+    def reversed(self) -> Relation:
         """The same with the two pictures in each other's place. All that the new first one lacks then differs."""
         place, excess = None if self.place is None else np.linalg.inv(self.place), self.excess
         if place is not None and excess is not None:

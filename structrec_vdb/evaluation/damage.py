@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, to_bytes
 from ..standalone import Features
 
 
@@ -13,7 +13,7 @@ def with_noise(pixels: Array, sigma: float, random: np.random.Generator) -> Arra
     """Gaussian noise of `sigma` grey levels."""
     if not sigma:
         return pixels
-    return np.clip(np.rint(pixels + random.normal(0, sigma, (*pixels.shape[:2], 1))), 0, 255).astype(np.uint8)
+    return to_bytes(pixels + random.normal(0, sigma, (*pixels.shape[:2], 1)))
 
 
 def occluded(pixels: Array, share: float, random: np.random.Generator) -> Array:

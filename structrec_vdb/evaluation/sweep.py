@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import Field
 
@@ -18,8 +18,6 @@ from ..standalone import check_options
 from .bench import Bench, Damage
 from .dataset import Labelled, by_label, choose_labels, hold_out, read_labelled
 from .metrics import Asked, Scores, Threshold, curve, score
-
-T = TypeVar("T", bound=Options)
 
 RANKS = 10  # the depth of the ranking that mAP sees
 
@@ -139,7 +137,7 @@ def _combinations(values: Mapping[str, Sequence[Any]]) -> Iterator[dict[str, Any
     return (dict(zip(values, chosen, strict=True)) for chosen in itertools.product(*values.values()))
 
 
-def _own(model: type[T], options: Mapping[str, Any]) -> T:
+def _own[T: Options](model: type[T], options: Mapping[str, Any]) -> T:
     return model(**{name: value for name, value in options.items() if name in model.model_fields})
 
 

@@ -10,7 +10,7 @@ from typing import Literal
 
 import numpy as np
 
-from ..arrays import Array, unit
+from ..arrays import Array, to_bytes, unit
 from ..settings import DetectorName
 from . import components, opencv, rosette
 from .keypoints import Found
@@ -45,7 +45,7 @@ class Detector:
 
     def indexed(self, descriptors: Array) -> Array:
         """The uint8 vectors that Qdrant searches."""
-        return np.clip(np.rint(descriptors / self.step + 128), 0, 255).astype(np.uint8)
+        return to_bytes(descriptors / self.step + 128)
 
     def packed(self, descriptors: Array) -> Array:
         """The compact uint8 rows that are kept with a picture."""
@@ -78,7 +78,7 @@ class Rooted(Detector):
         return 1 / 512
 
     def indexed(self, descriptors: Array) -> Array:
-        return np.clip(np.rint(descriptors / self.step), 0, 255).astype(np.uint8)
+        return to_bytes(descriptors / self.step)
 
     def packed(self, descriptors: Array) -> Array:
         levels = np.clip(np.rint(descriptors * self.LEVELS), 0, 15).astype(np.uint8)

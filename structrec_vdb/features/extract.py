@@ -45,7 +45,7 @@ class Features:
     """For a stored picture, the x, y, width and height that they cover in its full-size pixels."""
     page: int = 0
     """Which page or frame of its file it is."""
-    others: Sequence["Features"] = ()
+    others: Sequence[Features] = ()
     """The further pages by which a stored file is known."""
 
     @cached_property
@@ -58,10 +58,10 @@ class Features:
     def __len__(self) -> int:
         return len(self.points)
 
-    def __getitem__(self, which: slice | Array) -> "Features":
+    def __getitem__(self, which: slice | Array) -> Features:
         return replace(self, points=self.points[which], frames=self.frames[which], descriptors=self.descriptors[which])
 
-    def condensed(self, detector: Detector) -> "Features":
+    def condensed(self, detector: Detector) -> Features:
         """With descriptors that are quick to match, and good for nothing else."""
         others = [each.condensed(detector) for each in self.others]
         return replace(self, descriptors=detector.condensed(self.descriptors), others=others)

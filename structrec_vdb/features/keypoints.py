@@ -34,7 +34,7 @@ class Blobs(NamedTuple):
     """The level one step sharper than the blob, which is the one to describe it from."""
     significance: Array
 
-    def take(self, which: Array) -> "Blobs":
+    def take(self, which: Array) -> Blobs:
         """Some of the blobs."""
         return Blobs(*(column[which] for column in self))
 

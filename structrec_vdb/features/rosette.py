@@ -107,7 +107,7 @@ def _grid(samples: int, width: float) -> tuple[Array, Array]:
 def _bell(distances: Array, spread: Array | float) -> Array:
     """A Gaussian without its far tail, whose tiny values would be slow to multiply."""
     squares = (abs(distances) / spread) ** 2
-    return np.where(squares < 25, np.exp(-squares / 2), 0).astype(np.float32)
+    return np.asarray(np.where(squares < 25, np.exp(-squares / 2), 0), np.float32)
 
 
 _ANGLE_GRID, _places = _grid(ANGLE_SAMPLES, 5 * ANGLE_WINDOW)

@@ -99,7 +99,7 @@ def seams(whole: Array, place: Array) -> tuple[int, int]:
             x, y = (each.astype(np.float32) for each in (lines.real, lines.imag))
             rows = cv2.remap(grey, x, y, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE).astype(np.float32)
             steps = np.median(abs(rows[2:] - rows[:-2]), axis=1)
-            found, inner = found + (steps[5:8].max() > 6 + 2.5 * np.median(steps[8:])), inner + 1
+            found, inner = found + bool(steps[5:8].max() > 6 + 2.5 * np.median(steps[8:])), inner + 1
     return int(found), inner
 
 

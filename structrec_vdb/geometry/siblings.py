@@ -31,7 +31,7 @@ class Score(NamedTuple):
         """From -1 to 1. Cells that fit neither, as under a hand, do not count."""
         return (self.won - self.lost) / (self.won + self.lost + 0.05)
 
-    def reversed(self) -> "Score":
+    def reversed(self) -> Score:
         """The sibling's score."""
         return Score(self.contested + self.won - self.lost, self.lost, self.won)
 

@@ -94,7 +94,7 @@ class Measurements(NamedTuple):
     one_of_many: float = 0
     """1 if it is one of the many places that a search for all objects tries, of which some match by chance."""
 
-    def unaimed(self) -> "Measurements":
+    def unaimed(self) -> Measurements:
         """For a photo that was not aimed at this thing, so that its place and size there say nothing."""
         return self._replace(off_centre=0, extent=max(self.extent, USUAL_EXTENT))
 

@@ -66,7 +66,7 @@ def _deleted_from(path: Path, folder: Path, seen: Seen) -> Path | None:
     """If a file below the folder is gone, the nearest folder above it that is still there."""
     try:
         path.lstat()
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         if path.is_relative_to(folder) and seen.unreadable.isdisjoint(path.parents):
             nearest = next(parent for parent in path.parents if os.path.lexists(parent))
             if nearest.exists():  # a link that leads nowhere may lead to an unmounted disk

@@ -81,7 +81,7 @@ def _digest(points: Iterable[Point]) -> str:
     return total.hexdigest()
 
 
-def _hashed(points: Iterable[Point], digest: "hashlib._Hash") -> Iterator[Point]:
+def _hashed(points: Iterable[Point], digest: hashlib._Hash) -> Iterator[Point]:
     for point in points:
         digest.update(json.dumps([point.id, point.payload], sort_keys=True).encode())
         if point.vector is not None:

@@ -17,7 +17,7 @@ class Header(NamedTuple):
     open: Callable[[], Image.Image]
     scalable: bool = False
     """Whether it can be decoded straight to a smaller size."""
-    pages: Callable[[], Sequence["Header"]] = tuple
+    pages: Callable[[], Sequence[Header]] = tuple
     """Its pages or frames, if its type can have several."""
     animated: bool = False
     master: bool = False

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import cv2
 import numpy as np
@@ -27,10 +27,7 @@ class Page(Protocol):
     def pixels(self) -> Array: ...
 
 
-P = TypeVar("P", bound=Page)
-
-
-def key_pages(header: Header, count: int, read: Callable[[int], P]) -> Iterator[P]:
+def key_pages[P: Page](header: Header, count: int, read: Callable[[int], P]) -> Iterator[P]:
     """Pages that differ from each other and are not blank, or else the first.
 
     A document's come in their order. An animation's come by the length of their shot, so a title card is not first.

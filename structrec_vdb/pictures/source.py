@@ -137,7 +137,7 @@ def explained() -> Iterator[None]:
     """Turn a failure to read or decode into an `InputError`."""
     try:
         yield
-    except (StructrecError, NeedsParentError):
+    except StructrecError, NeedsParentError:
         raise
     except MemoryError:
         raise InputError("there is not enough memory to decode it") from None

@@ -45,7 +45,7 @@ class Ledger:
         ids = [key_id("failure", quoted(path)) for path in paths]
         self._store.delete(STATE, [point.id for point in self._store.get(STATE, ids)])
 
-    def copy_to(self, other: "Ledger") -> None:
+    def copy_to(self, other: Ledger) -> None:
         """Write all entries into another database's ledger."""
         other._store.upsert(STATE, (point for point in self._store.scan(STATE, page=64) if "kind" in point.payload))
 

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from cachetools import LRUCache
 
@@ -19,8 +19,6 @@ from .ledger import Ledger
 from .records import Record, having, key_id, tag
 from .state import GENERATION, State, read_state, schemas, write_state
 
-T = TypeVar("T")
-
 FEATURES_PAGE = 32  # pictures' features read at a time
 REFERENCE_BYTES = 64 << 20  # about 400 pictures
 BLOBS = ("vocabulary", "frequencies")
@@ -35,7 +33,7 @@ class Cache:
         self._references = LRUCache[Hashable, Features](REFERENCE_BYTES, _bytes_of)
         self._lock = threading.RLock()
 
-    def get(self, kind: str, version: Hashable, make: Callable[[], T]) -> T:
+    def get[T](self, kind: str, version: Hashable, make: Callable[[], T]) -> T:
         """The value of a kind for this version, made once however many threads ask. Only the latest is kept."""
         with self._lock:
             if kind not in self._values or self._values[kind][0] != version:
@@ -92,11 +90,11 @@ class Repository:
         if not self.is_draft:
             write_state(self._store, self.state.model_dump())
 
-    def cached(self, kind: str, version: Hashable, make: Callable[[], T]) -> T:
+    def cached[T](self, kind: str, version: Hashable, make: Callable[[], T]) -> T:
         """A value that this process keeps between operations."""
         return self._cache.get(kind, (self.state.uuid, version), make)
 
-    def read(self, work: Callable[[Self], T]) -> T:
+    def read[T](self, work: Callable[[Self], T]) -> T:
         """Read, and start again if a writer replaces the collections meanwhile."""
         try:
             return work(self)
@@ -178,7 +176,7 @@ class Repository:
         """Stored features as arrays."""
         try:
             return unpack(packed, self.detector, condensed)
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             raise self.damage("features", "those of a picture are unreadable") from None
 
     def pixels(self, packed: Packed) -> Array:
@@ -213,7 +211,7 @@ class Repository:
             self._store.create(state.collections[role], schema[role], state.layout)
         return type(self)(self._store, Cache(), state)
 
-    def publish(self, draft: "Repository") -> None:
+    def publish(self, draft: Repository) -> None:
         """Make a draft current in one step, and drop what it replaces."""
         self.state = draft.state
         self.save_state()
@@ -245,5 +243,5 @@ class Repository:
     def _record(self, point: Point) -> Record:
         try:
             return Record.from_payload(point.payload)
-        except (KeyError, TypeError, ValueError):
+        except KeyError, TypeError, ValueError:
             raise self.damage("pictures", "a record is unreadable") from None

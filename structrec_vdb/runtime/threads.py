@@ -9,20 +9,16 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 import cv2
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 M_ARENA_MAX = -8
 
 
 def concurrency() -> int:
     """How many jobs to run at once: one for each usable core, and among several one more, since each waits at times."""
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    cores = min(allowed, cv2.getNumberOfCPUs())  # OpenCV knows a container's CPU quota
+    cores = min(os.process_cpu_count() or 1, cv2.getNumberOfCPUs())  # OpenCV knows a container's CPU quota
     return cores + (cores > 1)
 
 
@@ -71,7 +67,7 @@ class _LibraryThreads:
 single_threaded_libraries = _LibraryThreads().single
 
 
-def parallel_map(work: Callable[[T], R], items: Iterable[T], ahead: int = 8) -> Iterator[R]:
+def parallel_map[T, R](work: Callable[[T], R], items: Iterable[T], ahead: int = 8) -> Iterator[R]:
     """Like `map`, on all cores. It reads at most `ahead` items a thread before their results are taken."""
     threads = concurrency()
     if threads == 1 or (isinstance(items, list) and len(items) < 2):
@@ -90,7 +86,7 @@ def parallel_map(work: Callable[[T], R], items: Iterable[T], ahead: int = 8) -> 
             pool.shutdown(cancel_futures=True)
 
 
-def batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
+def batches[T](items: Iterable[T], size: int) -> Iterator[list[T]]:
     """Consecutive lists of at most `size` items."""
     iterator = iter(items)
     while batch := list(islice(iterator, size)):

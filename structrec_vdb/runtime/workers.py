@@ -18,16 +18,13 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import cv2
 from PIL import Image
 
 from ..errors import StoreError
 from .threads import concurrency, single_threaded_libraries
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 START_SECONDS = 0.3  # a worker takes this long to start, so none starts before so much work has been done without
 MAX_WORKERS = 9  # more only wait for the store
@@ -62,7 +59,7 @@ class WorkerPool:
         self._idle: queue.LifoQueue[_Worker] = queue.LifoQueue()
         self._starting: list[Future[Any]] = []
 
-    def run(self, job: Callable[[], R]) -> R:
+    def run[R](self, job: Callable[[], R]) -> R:
         """Do a job in a worker. It must be picklable, and safe to repeat if the worker dies."""
         for _ in range(2):
             if reply := self._attempt(self._take(), job):
@@ -72,7 +69,7 @@ class WorkerPool:
                 return cast(R, result)
         raise WorkerDiedError("a worker process crashed twice on the same job; it may have run out of memory")
 
-    def map(
+    def map[T, R](
         self,
         items: Iterable[T],
         here: Callable[[T], R],
@@ -146,7 +143,7 @@ class WorkerPool:
     def _repays(self) -> bool:
         return self.size > 1 and self._seconds_here >= START_SECONDS and not self._closed
 
-    def _attempt(self, worker: "_Worker", job: Callable[[], object]) -> tuple[bool, Any] | None:
+    def _attempt(self, worker: _Worker, job: Callable[[], object]) -> tuple[bool, Any] | None:
         """Whether the job failed, and its error or result. None means that the worker died."""
         try:
             reply = worker.run(job)
@@ -158,7 +155,7 @@ class WorkerPool:
         self._idle.put(worker)
         return reply
 
-    def _take(self) -> "_Worker":
+    def _take(self) -> _Worker:
         with self._lock:
             if self._closed:
                 raise StoreError("the database is closed")
@@ -169,7 +166,7 @@ class WorkerPool:
             self._running.add(worker := _Worker())
             return worker
 
-    def _stop(self, worker: "_Worker") -> None:
+    def _stop(self, worker: _Worker) -> None:
         self._running.discard(worker)
         with suppress(OSError), worker.lifeline, worker.process:
             worker.process.kill()

@@ -46,7 +46,7 @@ class Hint:
     """Of the features that gave it; 0 for a guess."""
 
     @classmethod
-    def of(cls, candidate: Candidate) -> "Hint | None":
+    def of(cls, candidate: Candidate) -> Hint | None:
         """The hint that a match gives, if it has a homography."""
         (record, match), found = candidate, candidate.match.verified.fit
         if not found.inliers:
@@ -74,7 +74,7 @@ class Hint:
         """Whether only its neighbour speaks for it."""
         return not self.support
 
-    def beside(self) -> list["Hint"]:
+    def beside(self) -> list[Hint]:
         """Guesses at things of the same size to the left and right, as on a shelf."""
         middle = complex(*self.box[:2]) + complex(*self.box[2:]) / 2
         moved = (affine_at(self.homography, middle) @ scaling(1, 1, side * self.box[2], 0) for side in (-1, 1))

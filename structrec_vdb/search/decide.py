@@ -41,7 +41,7 @@ class Ranked(NamedTuple):
     tied: frozenset[int] = frozenset()
 
     @classmethod
-    def of(cls, judged: Judged) -> "Ranked":
+    def of(cls, judged: Judged) -> Ranked:
         """A picture that was verified."""
         record, match = judged.candidate
         return cls(record, score_of(judged.odds), confidence(judged.odds), match, judged.tied)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -17,15 +17,13 @@ from .places import Places
 from .plan import plan
 from .verify import Candidate
 
-R = TypeVar("R")
-
-Job = Callable[[Scope], R]
+type Job[R] = Callable[[Scope], R]
 """It can be pickled, and brings the pixels that it needs."""
 Runner = Callable[[Scope, Iterable[Job[Any]]], Iterator[Any]]
 """Gives the jobs' results in order."""
 
 
-def run_here(scope: Scope, jobs: Iterable[Job[R]]) -> Iterator[R]:
+def run_here[R](scope: Scope, jobs: Iterable[Job[R]]) -> Iterator[R]:
     """The `Runner` that needs no other process."""
     return (job(scope) for job in jobs)
 

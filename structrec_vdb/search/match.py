@@ -39,6 +39,7 @@ class VerifiedMatch:
     @cached_property
     def to_query(self) -> Array:
         """From the reference's features to the query's full-size pixels. Only a match with `cells` surely has one."""
+        assert self.verified.fit.homography is not None
         return np.asarray(self.view.frame @ self.verified.fit.homography)
 
     @cached_property

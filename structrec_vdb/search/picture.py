@@ -65,7 +65,7 @@ class QueryPicture:
         """The part of the picture that the user asks about."""
         return self.whole.box
 
-    def excerpt(self, box: Box, resolution: float) -> "Excerpt":
+    def excerpt(self, box: Box, resolution: float) -> Excerpt:
         """A part of the picture, with no more than this resolution."""
         part = cropped(self.whole, box)
         if resolution < part.resolution:

@@ -1,16 +1,12 @@
 """Outlines in a photo, which can be asked quickly about a place however many they are."""
 
-from typing import Generic, TypeVar
-
 import numpy as np
 
 from ..arrays import Array
 from ..geometry.outline import within
 
-T = TypeVar("T")
 
-
-class Places(Generic[T]):
+class Places[T]:
     """Convex outlines, each with a value."""
 
     def __init__(self) -> None:

@@ -3,13 +3,10 @@
 import asyncio
 import time
 from collections.abc import Callable
-from typing import TypeVar
 
 from anyio import CapacityLimiter, to_thread
 
 from ..standalone import concurrency
-
-T = TypeVar("T")
 
 REST = 1.5  # while queries wait, a change is followed by this many times its own length without changes
 LONGEST_REST = 3.0  # seconds
@@ -22,15 +19,15 @@ class Turns:
         self._searching, self._reading, self._writing = (CapacityLimiter(n) for n in (concurrency() + 1, 4, 1))
         self._writer, self._rested_at = asyncio.Lock(), 0.0
 
-    async def search(self, work: Callable[[], T]) -> T:
+    async def search[T](self, work: Callable[[], T]) -> T:
         """Run a query."""
         return await to_thread.run_sync(work, limiter=self._searching)
 
-    async def read(self, work: Callable[[], T]) -> T:
+    async def read[T](self, work: Callable[[], T]) -> T:
         """Look something up."""
         return await to_thread.run_sync(work, limiter=self._reading)
 
-    async def write(self, work: Callable[[], T]) -> T:
+    async def write[T](self, work: Callable[[], T]) -> T:
         """Make a change. It holds up all queries at times, so a run of changes gives way to a queue of those."""
         async with self._writer:
             while self._searching.statistics().tasks_waiting and time.monotonic() < self._rested_at:

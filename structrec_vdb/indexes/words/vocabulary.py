@@ -76,7 +76,7 @@ class Vocabulary:
         """(n,) squared distances from the descriptors to their words. Their sum is equation (2)."""
         return np.asarray(self.assign(descriptors)[1].mean(axis=(0, 2)))
 
-    def filtering(self, descriptors: Array, share: float) -> "Vocabulary":
+    def filtering(self, descriptors: Array, share: float) -> Vocabulary:
         """The vocabulary that takes this share of such descriptors for noise."""
         return replace(self, radius=float(np.quantile(self.errors(descriptors), 1 - share)) if share else math.inf)
 
@@ -90,7 +90,7 @@ class Vocabulary:
         return arrays
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Array]) -> "Vocabulary":
+    def from_arrays(cls, arrays: Mapping[str, Array]) -> Vocabulary:
         """The reverse of `to_arrays`."""
         tables, codebooks, words, radius = arrays["shape"]
 

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Concatenate, ParamSpec, TypeVar, cast
+from typing import Concatenate, cast
 
 from filelock import FileLock, Timeout
 
@@ -16,9 +16,6 @@ from ...runtime.workers import NeedsParentError, in_worker
 from .edge import explained
 from .shards import Shards
 from .sharing import Client, Server
-
-P = ParamSpec("P")
-R = TypeVar("R")
 
 POLL_SECONDS = 0.02
 # However short the user's `wait`, a holder has this long to greet a caller or to hand over, and to answer a call.
@@ -36,7 +33,7 @@ class Access:
         self._lock, self._release, self._closed = threading.Lock(), ExitStack(), False
         self._shards: Shards | Client | None = None
 
-    def call(self, method: Callable[Concatenate[Shards, P], R], *arguments: P.args, **options: P.kwargs) -> R:
+    def call[**P, R](self, method: Callable[Concatenate[Shards, P], R], *arguments: P.args, **options: P.kwargs) -> R:
         """Call a method of `Shards`, in whichever process has them."""
         while True:
             shards = self._reach()

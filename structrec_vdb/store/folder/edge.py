@@ -104,7 +104,7 @@ def explained(folder: Path, collection: str = "") -> Iterator[None]:
     """Turn failures into ours. Edge raises the bare `Exception` or panics, and within a collection that is damage."""
     try:
         yield
-    except (StructrecError, NeedsParentError, KeyboardInterrupt, SystemExit, GeneratorExit):
+    except StructrecError, NeedsParentError, KeyboardInterrupt, SystemExit, GeneratorExit:
         raise
     except BaseException as error:
         cause = " ".join(str(getattr(error, "strerror", None) or error).split())[:300] or type(error).__name__

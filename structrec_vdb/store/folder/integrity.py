@@ -53,7 +53,7 @@ def find_faults(shard: Path, thorough: bool = False) -> Faults:
     for name, (size, time, head, whole) in entries.items():
         try:
             status = (file := shard / name).stat()
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             faults[file] = "is missing"
             continue
         in_doubt = whole is not None and size > HEAD and (thorough or status.st_mtime_ns != time)
@@ -105,7 +105,7 @@ _ALWAYS = ("version.info", "segment.json", "payload_storage/config.json", "paylo
 def _recorded(shard: Path) -> dict[str, list[int]] | None:
     try:
         return dict(json.loads((shard / CHECKSUMS).read_bytes()))
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return None
 
 

@@ -117,7 +117,7 @@ class Client:
             while True:
                 self._idle.get_nowait().connection.close()
 
-    def _connect(self) -> "Messages":
+    def _connect(self) -> Messages:
         port, secrets = self._address["port"], bytes.fromhex(self._address["secrets"])
         connection = socket.socket(socket.AF_INET if port else socket.AF_UNIX)
         try:
@@ -132,7 +132,7 @@ class Client:
         return _messages(connection)
 
 
-def _messages(connection: socket.socket) -> "Messages":
+def _messages(connection: socket.socket) -> Messages:
     from .messages import Messages  # most commands run alone, and need not import MessagePack
 
     if connection.family == socket.AF_INET:

@@ -25,13 +25,13 @@ class Address(NamedTuple):
     nodes: list[Node]
 
     @classmethod
-    def parse(cls, url: str) -> "Address":
+    def parse(cls, url: str) -> Address:
         """Messages never repeat the URL, which may hold a secret by mistake."""
         try:
             scheme, netloc, rest = re.findall(r"^([^/]*)//([^/?#]*)(.*)", url, re.S)[0]
             parts, hosts = urlsplit(f"{scheme}//host{rest}"), [urlsplit(f"//{each}") for each in netloc.split(",")]
             ports = [host.port for host in hosts]
-        except (IndexError, ValueError):
+        except IndexError, ValueError:
             raise UsageError("the database's URL has a malformed host or port") from None
         options = parse_qs(parts.query)
         if "@" in netloc or set(options) - {"grpc"}:

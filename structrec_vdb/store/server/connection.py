@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Self, TypeVar
+from typing import Self
 from urllib.parse import urlsplit
 
 import grpc
@@ -26,8 +26,6 @@ from tenacity import (
 from ...errors import StoreError, UsageError
 from .address import Address, Node
 from .failures import FAILURES, api_key, explained, is_passing, status_of
-
-T = TypeVar("T")
 
 TIMEOUT = 60
 GREETING_TIMEOUT = 3
@@ -53,7 +51,7 @@ class Connection:
         connection.call(lambda client: None, attempts=2 * len(address.nodes))
         return connection
 
-    def call(self, request: Callable[[QdrantClient], T], attempts: int | None = None) -> T:
+    def call[T](self, request: Callable[[QdrantClient], T], attempts: int | None = None) -> T:
         """Make a request that is safe to repeat, with back-off on overload, time-outs and lost connections."""
         stop = stop_after_attempt(attempts) if attempts else stop_after_delay(PATIENCE)
         retrying = Retrying(retry=retry_if_exception(is_passing), stop=stop, wait=_pause, reraise=True)
@@ -67,7 +65,7 @@ class Connection:
         if self._client:
             self._client.close()
 
-    def _attempt(self, request: Callable[[QdrantClient], T]) -> T:
+    def _attempt[T](self, request: Callable[[QdrantClient], T]) -> T:
         with self._lock:
             if not (client := self._client):
                 self._turn += 1
