@@ -12,10 +12,11 @@ from ..arrays import Array, Sparse
 STATE = "state"
 """The one collection with a fixed name. Its point 0 names the others, and its point 1 is a server's lease."""
 
-# The graph's links a point and its effort in building. A vote needs only most neighbours, so both are low.
-HNSW_M = 12
+# The graph's links a point, and the efforts of building and searching. A vote needs only most neighbours, so all are low.
+HNSW_M = 10
 HNSW_EF_CONSTRUCT = 24
-HNSW_EF = 16
+HNSW_EFFORT = "low"  # for large segments, which Qdrant builds by PiPNN from 1.21 on
+HNSW_EF, HNSW_EF_NEAR = 12, 8
 # A smaller segment is scanned. Qdrant keeps ten spare entry points for each such share of a graph, and once the first
 # is deleted it reads them all for every search, so a much lower value slows a large segment several times.
 FULL_SCAN_KB = 512
@@ -161,7 +162,7 @@ def neighbour_arrays(results: Sequence[Sequence[Any]], count: int) -> tuple[Arra
 
 def search_effort(count: int, within: float | None) -> int:
     """HNSW's `ef` for finding `count` neighbours. Those within a threshold are close, and easy to find."""
-    return max(HNSW_EF if within is None else HNSW_EF // 2, count)
+    return max(HNSW_EF if within is None else HNSW_EF_NEAR, count)
 
 
 def stored_point(record: Any) -> Point:

@@ -125,6 +125,7 @@ def _config(schema: Schema) -> dict[str, Any]:
         "hnsw_config": {
             "m": 0 if ballast else protocol.HNSW_M,
             "ef_construct": protocol.HNSW_EF_CONSTRUCT,
+            "indexing_effort": protocol.HNSW_EFFORT,
             "full_scan_threshold": protocol.FULL_SCAN_KB,
             "payload_m": 0,
         },

@@ -57,6 +57,7 @@ def config(schema: Schema, layout: Layout, name: str) -> dict[str, Any]:
         arguments["hnsw_config"] = models.HnswConfigDiff(
             m=0 if ballast else protocol.HNSW_M,
             ef_construct=protocol.HNSW_EF_CONSTRUCT,
+            indexing_effort=models.IndexingEffort(protocol.HNSW_EFFORT),
             full_scan_threshold=protocol.FULL_SCAN_KB,
             payload_m=0,
             on_disk=layout.on_disk,
