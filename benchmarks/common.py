@@ -82,9 +82,9 @@ def write_manifest(path: Path, listed: list[dict[str, Any]]) -> Path:
     return path
 
 
-def score(shared: Path, lines: list[str]) -> dict[str, Any]:
-    """The suite's own scorer."""
-    return runpy.run_path(str(shared / "bench/score.py"))["score"](shared / "data/suite", lines)
+def score(shared: Path, lines: list[str], data: str = "suite") -> dict[str, Any]:
+    """The photographs' own scorer."""
+    return runpy.run_path(str(shared / "bench/score.py"))["score"](shared / "data" / data, lines)
 
 
 def top1(shared: Path, database: Database, method: str) -> float:

@@ -8,7 +8,7 @@ import threading
 import time
 from collections import defaultdict
 from contextlib import suppress
-from itertools import islice
+from itertools import batched, islice
 from pathlib import Path
 
 import corpus
@@ -19,7 +19,10 @@ from PIL import Image
 
 from structrec_vdb import Database, Settings
 from structrec_vdb.arrays import Sparse
-from structrec_vdb.indexes.words.storage import count_frequencies
+from structrec_vdb.indexes.words.histogram import query_vector, rough_vector
+from structrec_vdb.indexes.words.storage import count_frequencies, frequencies, vocabulary
+from structrec_vdb.search.picture import QueryPicture
+from structrec_vdb.search.plan import QUICK
 from structrec_vdb.store.protocol import Point
 
 STEPS, TURNS = 20, 5
@@ -108,38 +111,15 @@ def used(folder: Path) -> int:
     return sum(512 * path.stat().st_blocks for path in folder.rglob("*"))
 
 
-PROBE = """
-import json, resource, statistics, sys, time
-from structrec_vdb import Database
-from structrec_vdb.features.extract import extract
-from structrec_vdb.pictures.decode import decode
-from structrec_vdb.indexes.words import storage
-from structrec_vdb.indexes.words.histogram import query_vector
-start = time.perf_counter()
-repository = Database(sys.argv[1])._current()
-repository.collection("histograms").get([1])
-opened, times = time.perf_counter() - start, []
-for path in sys.argv[2:]:
-    features = extract(decode(path, 320).at(320), repository.detector)
-    vector = query_vector(features, storage.vocabulary(repository), storage.frequencies(repository))
-    start = time.perf_counter()
-    repository.collection("histograms").best(vector, 13)
-    times.append(1000 * (time.perf_counter() - start))
-peak = next(int(line.split()[1]) // 1000 for line in open("/proc/self/status") if line.startswith("VmHWM"))
-print(json.dumps({"open_s": opened, "search_ms": statistics.median(times), "peak_mb": peak}))
-"""
-
-
 def histograms(shared: Path, folder: Path) -> None:
-    """100,000 synthetic histograms. Words are drawn as often as the gallery has them, and colours are its own."""
-    chance = np.random.default_rng(0)
-    queries = [row["path"] for row in rows(shared / "data/suite/queries.csv")[::15]]
-    with Database(folder, create=True, settings=Settings(parts=False)) as database:
-        database.ingest(shared / "data/suite/gallery.csv")
-        repository = database._current()
-        real = [point.vector for point in repository.collection("histograms").scan(vectors=True)]
-        words, count = repository.state.words, len(real)
-        pool = np.concatenate([*(vector.indices[vector.indices < words] for vector in real), np.arange(0, words, 3)])
+    for count in (100_000, 1_000_000):
+        fill(shared, folder / "db", count)
+        search(shared, folder / "db")
+
+
+def fill(shared: Path, db: Path, count: int) -> None:
+    """The gallery among synthetic histograms. Words are drawn as often as the gallery has them, colours are its own."""
+    chance = np.random.default_rng(count)
 
     def synthetic(serial: int) -> Point:
         model = real[serial % len(real)]
@@ -148,20 +128,37 @@ def histograms(shared: Path, folder: Path) -> None:
         values = np.concatenate([np.full(len(drawn), max(1, len(drawn)) ** -0.5), model.values[colours]])
         return Point(serial, {"keys": [str(serial)]}, Sparse(np.concatenate([drawn, model.indices[colours]]), values))
 
-    for size in (10_000, 100_000):
-        start, before = time.perf_counter(), count
-        with Database(folder) as database:
-            repository = database._current()
-            while count < size:
-                batch = range(count + 1, (count := min(size, count + 1024)) + 1)
-                repository.collection("histograms").load(map(synthetic, batch))
-            count_frequencies(repository)
-            repository.save_state()
-        each = 1000 * (time.perf_counter() - start) / (size - before)
-        with on_cores(1):
-            probe = subprocess.run([sys.executable, "-c", PROBE, folder, *queries], capture_output=True, check=True)
-        disk = used(folder / repository.collection("histograms").name) / size / 1000
-        report(f"{size} histograms", index_ms=each, disk_kb=disk, **json.loads(probe.stdout))
+    with Database(db, create=True, settings=Settings(parts=False)) as database:
+        database.ingest(shared / "data/suite/gallery.csv")
+        repository = database._current()
+        stored, words = repository.collection("histograms"), repository.state.words
+        real = [point.vector for point in islice(stored.scan(vectors=True), repository.count())]
+        pool = np.concatenate([*(vector.indices[vector.indices < words] for vector in real), np.arange(0, words, 3)])
+        for serials in batched(range(repository.state.next_serial, count + 1), 100_000, strict=False):
+            stored.load(map(synthetic, serials))
+        repository.state.next_serial = count + 1
+        count_frequencies(repository)
+        repository.save_state()
+
+
+def search(shared: Path, db: Path) -> None:
+    """The search of a query's quick pass, and how often it finds the best picture that the whole vector would."""
+    times, same = defaultdict(list), []
+    with on_cores(1), Database(db) as database:
+        repository, start = database._current(), time.perf_counter()
+        stored, counts = repository.collection("histograms"), frequencies(repository)
+        count, opened = stored.count(), time.perf_counter() - start
+        for row in [row for row in rows(shared / "data/suite/queries.csv") if row["label"]][::5] * 2:
+            view = QueryPicture(row["path"], repository.settings, 320).view(QUICK.size, QUICK.features, False)
+            vector, best = query_vector(view.features, vocabulary(repository), counts), set()
+            for name, rough in {"search_ms": rough_vector(vector, counts, count), "whole_vector_ms": None}.items():
+                start = time.perf_counter()
+                best.add(next(iter(stored.best(vector, 8, (), rough))))
+                times[name].append(1000 * (time.perf_counter() - start))
+            same.append(len(best) == 1)
+        means = {name: statistics.mean(each[len(each) // 2 :]) for name, each in times.items()}
+        disk = used(db / stored.name) / count / 1000
+    report(f"{count} histograms", open_s=opened, **means, same_best=statistics.fmean(same), disk_kb=disk)
 
 
 def files(shared: Path, folder: Path) -> None:

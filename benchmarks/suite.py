@@ -1,12 +1,15 @@
 """Accuracy and speed on the suite, beside the peers, in one run. Times are of whole commands, start-up included."""
 
 import json
+import os
 import shutil
 import statistics
 import subprocess
 import sys
+import threading
 import time
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +23,10 @@ METHODS = {
 }
 
 
-def peer(shared: Path, name: str) -> dict[str, Any]:
-    arguments = [sys.executable, shared / "bench/peers.py", name, shared / "data/suite"]
+def peer(shared: Path, name: str, data: str = "suite") -> dict[str, Any]:
+    arguments = [sys.executable, shared / "bench/peers.py", name, shared / "data" / data]
     done = subprocess.run(arguments, capture_output=True, text=True, check=True)
-    return json.loads(done.stderr.splitlines()[-1]) | score(shared, done.stdout.splitlines())
+    return json.loads(done.stderr.splitlines()[-1]) | score(shared, done.stdout.splitlines(), data)
 
 
 def ingest(shared: Path, db: Path, *options: str) -> dict[str, Any]:
@@ -39,6 +42,30 @@ def query(shared: Path, db: Path, *options: str) -> dict[str, Any]:
     lines = output.splitlines()
     median = statistics.median(json.loads(line)["elapsed_ms"] for line in lines)
     return {"query_ms": 1000 * seconds / len(lines), "median_ms": median} | score(shared, lines)
+
+
+def cartons(shared: Path, db: Path) -> None:
+    """Hard queries, most of which need every pass."""
+    report("grocery, faiss", **(base := peer(shared, "faiss", "grocery")))
+    command("ingest", shared / "data/grocery/gallery.csv", "--db", db)
+    output, seconds, _ = command("query", shared / "data/grocery/queries.csv", "--db", db, "--json")
+    ms = 1000 * seconds / len(lines := output.splitlines())
+    report("grocery", query_ms=ms, times_faster=base["query_ms"] / ms, **score(shared, lines, "grocery"))
+
+
+def two_processes(shared: Path, folder: Path) -> dict[str, float]:
+    """The most that two cores could do: each has a process and a database of its own."""
+
+    def alone(core: int) -> dict[str, Any]:
+        os.sched_setaffinity(0, [core])  # of this thread, and of the commands that it starts
+        figures = ingest(shared, folder / f"core{core}")
+        together.wait()
+        return figures | query(shared, folder / f"core{core}")
+
+    together = threading.Barrier(2)
+    with ThreadPoolExecutor(2) as pool:
+        both = list(pool.map(alone, sorted(os.sched_getaffinity(0))[:2]))
+    return {name: 1 / sum(1 / each[name] for each in both) for name in ("ingest_ms", "query_ms")}
 
 
 def start_up(shared: Path, db: Path) -> None:
@@ -79,14 +106,16 @@ def main() -> None:
                 keep("--no-parts", ingest(shared, folder / "light", "--no-parts"))
             with on_cores(2):
                 keep("two cores", ingest(shared, folder / "two") | query(shared, db))
+                keep("two processes", two_processes(shared, folder))
         with on_cores(1):
             for name, options in METHODS.items():
                 keep(name, query(shared, db, *options))
             start_up(shared, db)
+            cartons(shared, folder / "cartons")
             for name in chosen.peers[1:]:
                 keep(name, peer(shared, name))
     for name, figures in results.items():
-        base = results["auto" if name == "two cores" else chosen.peers[0]]
+        base = results["two processes" if name == "two cores" else chosen.peers[0]]
         against = {"ingest_ms": "ingest_ms", "query_ms": "query_ms", "median_ms": "query_ms"}
         ratios = {
             f"{own[:-3]}_times_faster": base[its] / figures[own] for own, its in against.items() if own in figures

@@ -12,7 +12,7 @@ from ..arrays import Array, Sparse
 STATE = "state"
 """The one collection with a fixed name. Its point 0 names the others, and its point 1 is a server's lease."""
 
-# The graph's links a point, and the efforts of building and searching. A vote needs only most neighbours, so all are low.
+# The graph's links a point, and the efforts of building and searching. A vote needs only most neighbours.
 HNSW_M = 10
 HNSW_EF_CONSTRUCT = 24
 HNSW_EFFORT = "low"  # for large segments, which Qdrant builds by PiPNN from 1.21 on
