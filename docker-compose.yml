@@ -1,7 +1,7 @@
 # `docker compose up -d` starts Qdrant. `STRUCTREC_TOKEN=... docker compose --profile web up -d` adds the web service.
 services:
   qdrant:
-    image: qdrant/qdrant:v1.20.2
+    image: qdrant/qdrant:v1.21.0
     restart: unless-stopped
     ports:
       - 127.0.0.1:6333:6333
