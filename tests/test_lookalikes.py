@@ -245,3 +245,15 @@ def test_evaluate_writes_a_row_for_each_query_and_a_curve():
     assert [(row["accepted_right"], row["false_accepts"]) for row in curve if row["min_confidence"] == "0.5"] == [
         ("1.0", "0")
     ]
+
+
+def test_beating_one_sibling_is_not_enough_where_others_score_as_well(db, monkeypatch):
+    enrol(db, map(receipt, range(4)))
+    equal = {record.serial: 3.5 for record in db._current().scan()}
+    monkeypatch.setattr(db._connection._store, "best", lambda *arguments: equal)
+    # No picture is sure by itself, and the winner of any duel is.
+    monkeypatch.setattr("structrec_vdb.search.match.VerifiedMatch.odds", 0)
+    monkeypatch.setattr("structrec_vdb.search.judge.log_odds", lambda measured: 5 * np.sign(measured.advantage))
+    monkeypatch.setattr("structrec_vdb.search.rounds.TWIN_LIKENESS", 1)
+    monkeypatch.setattr("structrec_vdb.search.rounds.FAMILY_LIKENESS", 0.1)
+    assert [db.query(snapshot(receipt(n), n, 0.5)).label for n in range(4)] == ["m0", "m1", "m2", "m3"]

@@ -59,13 +59,26 @@ def search_round(
         if search.verify:
             effort = search_pass if last else replace(search_pass, shortlist=QUICK.shortlist)
             verified = verify_shortlist(scope, view, effort, retrieved, shortlist(retrieved), found.candidates, always)
-            found = found._replace(candidates=verified)
+            found = _with_contenders(scope, view, found._replace(candidates=verified), duels)
             if not (last or always) and is_sure(judge_rounds([found], duels), search):
                 return found
     if search_pass.quick or not (found.candidates and found.retrieved) or (view.facing and not search.all):
         return found
     found = _with_family(scope, view, found, duels)
     return found if view.facing else _without_surroundings(scope, view, found, duels)
+
+
+def _with_contenders(scope: Scope, view: View, found: Round, duels: Duels) -> Round:
+    """A picture that is sure only for beating a sibling must also meet the others that score nearly as well."""
+    if any(each.match.odds >= SURE for each in found.candidates):  # it has met them
+        return found
+    judged = judge_rounds([found], duels)
+    if not is_sure(judged, scope.search) or judged[0].measurements.likeness < FAMILY_LIKENESS:
+        return found
+    best, retrieved = judged[0].candidate.record, found.retrieved
+    rivals = [record for record in shortlist(retrieved) if contends(record, best, retrieved)]
+    verified = verify_shortlist(scope, view, found.search_pass, retrieved, rivals, found.candidates, len(rivals))
+    return found._replace(candidates=verified)
 
 
 def _with_family(scope: Scope, view: View, found: Round, duels: Duels) -> Round:
