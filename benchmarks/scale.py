@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 import time
+import timeit
 from collections import defaultdict
 from contextlib import suppress
 from itertools import batched, islice
@@ -19,7 +20,7 @@ from PIL import Image
 
 from structrec_vdb import Database, Settings
 from structrec_vdb.arrays import Sparse
-from structrec_vdb.indexes.words.histogram import query_vector, rough_vector
+from structrec_vdb.indexes.words.histogram import query_vector
 from structrec_vdb.indexes.words.storage import count_frequencies, frequencies, vocabulary
 from structrec_vdb.search.picture import QueryPicture
 from structrec_vdb.search.plan import QUICK
@@ -142,23 +143,17 @@ def fill(shared: Path, db: Path, count: int) -> None:
 
 
 def search(shared: Path, db: Path) -> None:
-    """The search of a query's quick pass, and how often it finds the best picture that the whole vector would."""
-    times, same = defaultdict(list), []
+    """The searches of queries' quick passes, the second time that they are made."""
     with on_cores(1), Database(db) as database:
         repository, start = database._current(), time.perf_counter()
-        stored, counts = repository.collection("histograms"), frequencies(repository)
+        stored, vectors = repository.collection("histograms"), []
         count, opened = stored.count(), time.perf_counter() - start
-        for row in [row for row in rows(shared / "data/suite/queries.csv") if row["label"]][::5] * 2:
+        for row in rows(shared / "data/suite/queries.csv")[::5]:
             view = QueryPicture(row["path"], repository.settings, 320).view(QUICK.size, QUICK.features, False)
-            vector, best = query_vector(view.features, vocabulary(repository), counts), set()
-            for name, rough in {"search_ms": rough_vector(vector, counts, count), "whole_vector_ms": None}.items():
-                start = time.perf_counter()
-                best.add(next(iter(stored.best(vector, 8, (), rough))))
-                times[name].append(1000 * (time.perf_counter() - start))
-            same.append(len(best) == 1)
-        means = {name: statistics.mean(each[len(each) // 2 :]) for name, each in times.items()}
+            vectors.append(query_vector(view.features, vocabulary(repository), frequencies(repository)))
+        seconds = timeit.repeat(lambda: [stored.best(vector, 8) for vector in vectors], number=1, repeat=2)[1]
         disk = used(db / stored.name) / count / 1000
-    report(f"{count} histograms", open_s=opened, **means, same_best=statistics.fmean(same), disk_kb=disk)
+    report(f"{count} histograms", open_s=opened, search_ms=1000 * seconds / len(vectors), disk_kb=disk)
 
 
 def files(shared: Path, folder: Path) -> None:

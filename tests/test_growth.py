@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from structrec_vdb import Database, Item, Settings, StoreError
 from structrec_vdb.indexes import members
-from structrec_vdb.indexes.words import histogram, storage, training
+from structrec_vdb.indexes.words import storage, training
 from structrec_vdb.repository.records import Record
 from structrec_vdb.store.folder import files, integrity, tiers
 from structrec_vdb.store.protocol import BALLAST, Condition, Layout, Point, Schema
@@ -59,17 +59,11 @@ def test_a_vocabulary_is_replaced_only_when_the_collection_has_outgrown_it(monke
         assert histograms() != first
 
 
-def test_a_large_collection_is_searched_by_its_most_telling_words(db, monkeypatch):
+def test_the_words_of_a_large_collection_are_counted_in_a_sample(db, monkeypatch):
     monkeypatch.setattr(storage, "COUNTED", 8)
     list(db.add_many(Item(cover(n), f"c{n}") for n in range(12)))
     assert (storage.frequencies(db._current()).pictures < 12, db._current().state.counted_on) == (True, 12)
-    whole = db.query(snap(3), method="histogram", verify=False).matches[0]
-    monkeypatch.setattr(histogram, "ENTRIES", 2000)
-    with mock.patch.object(db._connection._store, "best", wraps=db._connection._store.best) as best:
-        found = db.query(snap(3), method="histogram", verify=False).matches[0]
-    assert (found.id, found.score) == (whole.id, pytest.approx(whole.score, rel=0.002))
-    _, vector, _, _, rough = best.call_args.args
-    assert (whole.label, len(rough.indices) < len(vector.indices) / 2) == ("c3", True)
+    assert db.query(snap(3), method="histogram", verify=False).matches[0].label == "c3"
 
 
 @given(st.integers(1, 300), st.integers(1, 120))

@@ -7,7 +7,7 @@ from helpers import cover, open_store, snap
 from structrec_vdb import Database, Item, Settings
 from structrec_vdb.arrays import Sparse
 from structrec_vdb.store.folder import tiers
-from structrec_vdb.store.protocol import RESCORED, Condition, Layout, Point, Schema
+from structrec_vdb.store.protocol import Condition, Layout, Point, Schema
 
 KEYED = Schema(indexes={"keys": "keyword", "n": "integer"})
 
@@ -76,14 +76,6 @@ def test_best_ranks_by_dot_product_and_filters_before_the_cut(store):
     query = Sparse(np.array([0, 7]), np.array([1.0, 4.0]))
     assert list(store.best("c", query, 5).items()) == [(1, 9), (2, 2)]
     assert store.best("c", query, 1, [Condition("keys", ["2"])]) == {2: 2}
-
-
-def test_a_rough_vector_chooses_the_points_that_the_whole_one_ranks(store):
-    points = [Point(n, {}, Sparse(np.array([1, 2]), np.array([100 - n, 2 * n], np.float32))) for n in range(1, 41)]
-    filled(store, Schema("sparse"), points)
-    whole, rough = Sparse(np.array([1, 2]), np.ones(2)), Sparse(np.array([1]), np.ones(1))
-    assert store.best("c", whole, 1) == {40: 140}
-    assert store.best("c", whole, 1, rough=rough) == {RESCORED: 100 + RESCORED}
 
 
 def test_edge_merges_small_segments_and_leaves_a_large_one_alone(tmp_path, monkeypatch):

@@ -20,7 +20,6 @@ HNSW_EF, HNSW_EF_NEAR = 12, 8
 # A smaller segment is scanned. Qdrant keeps ten spare entry points for each such share of a graph, and once the first
 # is deleted it reads them all for every search, so a much lower value slows a large segment several times.
 FULL_SCAN_KB = 512
-RESCORED = 8
 
 BALLAST = np.zeros(1, np.uint8)
 """A vector for a point that needs none. Qdrant loads a segment's payload index into memory at each opening, until the
@@ -124,13 +123,8 @@ class Store(Protocol):
         With conditions the search is exact, so they should leave few points.
         """
 
-    def best(
-        self, name: str, vector: Sparse, count: int, where: Conditions = (), rough: Sparse | None = None
-    ) -> dict[int, float]:
-        """The greatest dot products with a sparse vector, by id, best first.
-
-        With a `rough` vector, which is quicker to search with, only its best `RESCORED * count` points compete.
-        """
+    def best(self, name: str, vector: Sparse, count: int, where: Conditions = ()) -> dict[int, float]:
+        """The greatest dot products with a sparse vector, by id, best first."""
 
     def writing(self) -> AbstractContextManager[None]:
         """Be the only writer."""

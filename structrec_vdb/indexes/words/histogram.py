@@ -16,7 +16,6 @@ CENTRE_BIAS = 4.0  # people aim at what they mean, so a query's words fade to 1/
 COLOUR_WEIGHT = 2.0  # equal colours score as twice the words that two pictures share by chance
 PRIOR_PICTURES = 20  # imagined unrelated pictures, which keep the chance level sound in a tiny collection
 CLUMPING = 4  # real descriptors meet in a word about this much more often than uniform ones would
-ENTRIES, LEAST_SHARE = 100_000, 0.1  # a rough search reads so many entries of the index, or this share of a whole one
 
 
 def count_words(descriptors: Array, vocabulary: Vocabulary) -> Sparse:
@@ -67,17 +66,6 @@ def query_vector(features: Features, vocabulary: Vocabulary, frequencies: Freque
     share = (having + PRIOR_PICTURES * min(1, CLUMPING * frequencies.mean / pictures)) / (pictures + PRIOR_PICTURES)
     chance = values @ share / np.sqrt(max(1, frequencies.mean * vocabulary.words / pictures))
     return _with_colours(Sparse(words, values / max(chance, 1e-9)), features, vocabulary, COLOUR_WEIGHT)
-
-
-def rough_vector(vector: Sparse, frequencies: Frequencies, pictures: int) -> Sparse | None:
-    """The words that tell most for the entries of the index that they cost, if all of them would cost too many."""
-    words = np.flatnonzero(vector.indices < len(frequencies.counts))
-    costs = (frequencies.counts[vector.indices[words]] + 1.0) * (pictures / max(1, frequencies.pictures))
-    if costs.sum() <= ENTRIES:
-        return None
-    order = np.argsort(-vector.values[words])
-    kept = words[order[: np.searchsorted(np.cumsum(costs[order]), max(ENTRIES, LEAST_SHARE * costs.sum())) + 1]]
-    return Sparse(vector.indices[kept], vector.values[kept])
 
 
 def _with_colours(words: Sparse, features: Features, vocabulary: Vocabulary, weight: float) -> Sparse:

@@ -16,7 +16,7 @@ from ...settings import LabelMethod
 from ..protocol import Effort, Findings, Index, Lead, Method, Records
 from ..scope import Scope, Scores
 from . import storage, training
-from .histogram import query_vector, rough_vector
+from .histogram import query_vector
 from .labelwise import search_labels
 
 SPARE_RESULTS = 3  # room for a label's further views
@@ -29,12 +29,10 @@ def search_histograms(scope: Scope, features: Features, effort: Effort) -> Score
     repository, scores = scope.repository, Scores()
     if not repository.state.words:
         return scores
-    vector = query_vector(features, storage.vocabulary(repository), frequencies := storage.frequencies(repository))
+    vector = query_vector(features, storage.vocabulary(repository), storage.frequencies(repository))
     limit, where = effort.results + SPARE_RESULTS, scope.filter
-    # A filter may leave only pictures that have none of the rough vector's words.
-    rough = None if where else rough_vector(vector, frequencies, repository.state.counted_on)
     for _ in range(MAX_SEARCHES):
-        found = repository.collection("histograms").best(vector, limit, where, rough)
+        found = repository.collection("histograms").best(vector, limit, where)
         scores |= scope.allowed(found)
         if len(found) < limit or len(results := scope.results(scores)) >= effort.results:
             break

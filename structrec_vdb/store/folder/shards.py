@@ -89,14 +89,10 @@ class Shards:
             results = shard.query_batch(qdrant_edge.QueryBatchRequest(requests)) if requests else []
         return list(protocol.neighbour_arrays(results, count))
 
-    def best(self, name: str, vector: Sparse, count: int, where: Conditions, rough: Sparse | None) -> dict[int, float]:
-        def query(each: Sparse) -> qdrant_edge.Query:
-            return qdrant_edge.Query.Nearest(edge.vector(each)[edge.SPARSE], using=edge.SPARSE)
-
-        only = edge.filter_of(where)
-        first = [qdrant_edge.Prefetch(protocol.RESCORED * count, query(rough), filter=only)] if rough else None
+    def best(self, name: str, vector: Sparse, count: int, where: Conditions) -> dict[int, float]:
+        query = qdrant_edge.Query.Nearest(edge.vector(vector)[edge.SPARSE], using=edge.SPARSE)
         with self._shard(name) as shard:
-            hits = shard.query(qdrant_edge.QueryRequest(count, query=query(vector), prefetches=first, filter=only))
+            hits = shard.query(qdrant_edge.QueryRequest(count, query=query, filter=edge.filter_of(where)))
         return {int(hit.id): hit.score for hit in hits}
 
     def optimize_if_quick(self, name: str, vacuum: bool) -> bool:

@@ -104,10 +104,8 @@ class FolderStore(Store):
         ids, distances = self._call(Shards.nearest, name, vectors, count, where, within)
         return ids, distances
 
-    def best(
-        self, name: str, vector: Sparse, count: int, where: Conditions = (), rough: Sparse | None = None
-    ) -> dict[int, float]:
-        return self._call(Shards.best, name, vector, count, where, rough)
+    def best(self, name: str, vector: Sparse, count: int, where: Conditions = ()) -> dict[int, float]:
+        return self._call(Shards.best, name, vector, count, where)
 
     @contextmanager
     def writing(self) -> Iterator[None]:

@@ -108,15 +108,10 @@ class ServerStore(Store):
             results += [reply.points for reply in self._call("query_batch_points", name, requests=searches)]
         return protocol.neighbour_arrays(results, count)
 
-    def best(
-        self, name: str, vector: Sparse, count: int, where: Conditions = (), rough: Sparse | None = None
-    ) -> dict[int, float]:
+    def best(self, name: str, vector: Sparse, count: int, where: Conditions = ()) -> dict[int, float]:
         limits = self._limits(name)
-        only = requests.filter_of(where, limits)
-        count, rescored = (min(each * count, limits.max_query_limit) for each in (1, protocol.RESCORED))
-        first = rough and models.Prefetch(query=requests.sparse(rough), using=SPARSE, filter=only, limit=rescored)
-        query = {"query": requests.sparse(vector), "using": SPARSE, "query_filter": only, "prefetch": first}
-        reply = self._call("query_points", name, limit=count, with_payload=False, **query)
+        query = {"query": requests.sparse(vector), "using": SPARSE, "query_filter": requests.filter_of(where, limits)}
+        reply = self._call("query_points", name, limit=min(count, limits.max_query_limit), with_payload=False, **query)
         return {int(hit.id): hit.score for hit in reply.points}
 
     def writing(self) -> AbstractContextManager[None]:
