@@ -8,7 +8,7 @@ logarithmic number of times. A merge takes about twice its size in memory, so th
 from collections.abc import Sequence
 
 NO_MERGING = 1000  # a number of segments that is never reached
-GROWTH = 1.8  # a merge must multiply its largest segment by this; that one's graph is copied, not built again
+GROWTH = 1.8  # a merge must multiply its largest segment by this
 SMALL_BYTES = 8 << 20  # smaller segments all count as this, so that they merge soon
 # The most that is merged: about 3,300 pictures' parts, and in a larger shard an eighth, so that the segments stay few.
 LARGE_BYTES, SHARE, HUGE_BYTES = 350 << 20, 8, 4 << 30
