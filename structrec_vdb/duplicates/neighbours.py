@@ -13,6 +13,7 @@ from .contents import Content, Contents
 
 FIRST_RESULTS = 6
 LIKELY = 3.0  # a histogram's score, in multiples of chance
+LUCKIEST = 0.15  # above 1,000 pictures, the best score of an unrelated one grows with this power of their number
 
 Visit = Callable[[Content, tuple[bool, ...]], bool]
 """Given a neighbour and whether it may be mirrored, says whether it is related."""
@@ -23,9 +24,10 @@ def visit_neighbours(contents: Contents, content: Content, where: Where, visit: 
     if not (stored := contents.stored(content)):
         return
     scope, seen = Scope(contents.repository, Search(per_picture=True, where=where)), {(content, False), (content, True)}
+    likely = LIKELY * max(1, contents.repository.state.counted_on / 1000) ** LUCKIEST
     searches = (
         (
-            ((serial, LIKELY) for serial in search_signatures(scope, in_all_orientations(stored.signature))),
+            ((serial, likely) for serial in search_signatures(scope, in_all_orientations(stored.signature))),
             (False, True),
         ),
         (_by_words(scope, lambda: stored.features), (False,)),
@@ -36,7 +38,7 @@ def visit_neighbours(contents: Contents, content: Content, where: Where, visit: 
         for serial, score in results:
             other = contents.of(scope.records([serial])[serial])
             # In a small collection even a copy scores little, so the first unlikely ones are tried too.
-            if other is not content and failures >= (patience if score >= LIKELY else patience // 2 - sides[0]):
+            if other is not content and failures >= (patience if score >= likely else patience // 2 - sides[0]):
                 break
             if untried := tuple(side for side in sides if (other, side) not in seen):
                 related = visit(other, untried)
