@@ -69,6 +69,11 @@ def test_a_family_is_told_apart_and_a_member_that_is_not_enrolled_is_unknown(db,
     assert (stranger.status, stranger.reason) == ("unknown", f"resembles {stranger.matches[0].label} but differs")
 
 
+def test_no_further_volume_of_a_series_is_accepted(db):
+    enrol(db, map(volume, range(4)))
+    assert [db.query(snapshot(volume(number), number, 0.5)).label for number in range(5, 12)] == [None] * 7
+
+
 def test_a_taught_photo_of_a_sequel_does_not_take_the_photos_of_the_first(db):
     sequel = cover(1)
     ImageDraw.Draw(sequel).text((40, 390), "PART TWO", "white", font_size=56, stroke_width=2, stroke_fill="black")

@@ -53,10 +53,14 @@ class Network(NamedTuple):
         """For (n, m) or (m,) measurements."""
         units = np.tanh(np.minimum(inputs(measurements), self.highest) @ self.hidden[:-1] + self.hidden[-1])
         odds, (support, inliers, _, agreeing) = units @ self.output[:-1] + self.output[-1], measurements.T[:4]
-        # Without a sound outline the odds keep their order, but stay below the threshold.
-        odds = np.where((inliers >= MIN_INLIERS) & (agreeing > 0), odds, -np.logaddexp(0, -odds) - 0.5)
+        odds = np.where((inliers >= MIN_INLIERS) & (agreeing > 0), odds, unaccepted(odds))  # it has no sound outline
         # A look-alike may surely not be the thing, and is still the nearest picture.
         return np.asarray(np.logaddexp(odds, np.where(inliers >= RESEMBLING, NEAREST + 0.3 * np.log1p(support), -99)))
+
+
+def unaccepted(odds: Array | float) -> Array:
+    """Log odds that keep their order, but stay below the default threshold."""
+    return np.asarray(-np.logaddexp(0, -odds) - 0.5)
 
 
 def inputs(measurements: Array) -> Array:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..features.detectors import Detector
-from ..geometry.decision import log_odds
+from ..geometry.decision import log_odds, unaccepted
 from ..geometry.siblings import Duel, Score, duel, score
 from ..geometry.verify import Measurements
 from .match import VerifiedMatch, same_place
@@ -19,6 +19,7 @@ DUELS = 3  # with siblings that the query tells from it; the next ones differ in
 TRIES = 6  # pictures that may turn out to be no siblings
 # A query cannot tell two pictures apart if it fits both where they differ, and both about equally.
 TIE_CONTESTED, TIE_LEAD = 0.12, 0.08
+MOSTLY = 0.5
 
 Duels = Callable[[Candidate, Candidate], Duel | None]
 
@@ -53,7 +54,12 @@ def judge(
             if (own := result.candidate.match) not in led:
                 judged[own] = result
                 led |= {own} if own is match or result.tied else set()
-    return sorted(judged.values(), key=lambda each: (-each.odds, each.candidate.record.serial))
+    ranked = sorted(judged.values(), key=lambda each: (-each.odds, each.candidate.record.serial))
+    # If even the best fits worse than a sibling where they differ, and mostly differs there, the query shows neither.
+    # On a shelf, packs that were redrawn since they were enrolled do that too.
+    if aimed and ranked and ranked[0].measurements.contested > MOSTLY and ranked[0].measurements.advantage < 0:
+        return [each._replace(odds=float(unaccepted(each.odds))) for each in ranked]
+    return ranked
 
 
 def remembered_duels(detector: Detector) -> Duels:
