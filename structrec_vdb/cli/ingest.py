@@ -16,7 +16,7 @@ from . import options as o
 from .output import ask, describe_loss, say, show, show_json
 
 LARGE_INGEST = 20_000  # pictures, from which an ingest says what it will need
-# The disk and the memory that a picture needs, in bytes, as `docs/scaling.md` measures them.
+# The disk and the memory that a picture needs, in bytes, as `docs/scaling.md` estimates them.
 NEEDS = {"with parts": (200_000, 55_000), "with --no-parts": (90_000, 12_000)}
 
 

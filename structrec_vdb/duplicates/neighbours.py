@@ -1,4 +1,4 @@
-"""The pictures that may be related to one picture. Each meets only a few that are not, so time grows linearly."""
+"""The pictures that may be related to one picture. Each meets only a few that are not, however many there are."""
 
 from collections.abc import Callable, Iterator
 

@@ -19,7 +19,7 @@ DUELS = 3  # with siblings that the query tells from it; the next ones differ in
 TRIES = 6  # pictures that may turn out to be no siblings
 # A query cannot tell two pictures apart if it fits both where they differ, and both about equally.
 TIE_CONTESTED, TIE_LEAD = 0.12, 0.08
-MOSTLY = 0.5
+MOSTLY = 0.5  # the contested share from which a picture that loses its duel cannot be the answer
 
 Duels = Callable[[Candidate, Candidate], Duel | None]
 
